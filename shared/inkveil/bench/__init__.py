@@ -1,0 +1,1 @@
+"""Benchmarks against CrypTen. They need torch, which serving does not."""

@@ -1,0 +1,134 @@
+"""The two things that the protocol is made of: opening a masked value, and dealing one.
+
+A secret is x = x_0 + … + x_(n-1) − x_D. Server i holds x_i. The dealer holds x_D, which is zero except
+in a product, and never depends on a secret. Server i and the dealer share a stream of randomness.
+
+The dealer runs the same code as the servers, so they cannot disagree about what is drawn when. Where
+the servers open c = x + r, the dealer gets r; where they take shares of f(r), it computes f(r).
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from inkveil.mpc.kernels.packing import pack, packed_size, unpack
+from inkveil.mpc.randomness import Stream
+from inkveil.mpc.ring import Ring
+from inkveil.mpc.steps import Round, Step
+
+LEADER = 0
+"""The server that adds public constants, and receives the dealer's corrections."""
+
+
+class Group(NamedTuple):
+    add: np.ufunc
+    subtract: np.ufunc
+
+
+INTEGERS = Group(np.add, np.subtract)
+BITS = Group(np.bitwise_xor, np.bitwise_xor)
+
+
+class Opening(NamedTuple):
+    value: Ring
+    """At a server x + r, at the dealer r. Only the low `width` bits mean anything."""
+    mask: Ring
+    """At a server its share of r − x_D, at the dealer r − x_D itself."""
+
+
+class Party(ABC):
+    is_dealer = False
+    is_leader = False
+
+    @abstractmethod
+    def open_masked(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Opening]:
+        """Open a secret plus a fresh uniform mask, modulo 2^width. Nothing else is ever opened."""
+
+    @abstractmethod
+    def deal(self, make: Callable[[], Ring], count: int, width: int = 64, group: Group = INTEGERS) -> Ring:
+        """Flat shares, modulo 2^width, of the `count` words that the dealer gets from `make`."""
+
+
+class Server(Party):
+    def __init__(self, index: int, parties: int, stream: Stream) -> None:
+        self.is_leader = index == LEADER
+        self._others = [party for party in range(parties) if party != index]
+        self._stream = stream
+        self._corrections = np.empty(0, np.int64)
+
+    def supply(self, corrections: Ring) -> None:
+        """Give the leader what the dealer made between the last round and the next."""
+        if self._corrections.size:
+            raise ValueError("the dealer sent more than this computation uses")
+        self._corrections = corrections
+
+    def open_masked(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Opening]:
+        count, size = share.size, packed_size(share.size, width)
+        mask = self._stream.draw(count).reshape(share.shape)
+        masked = group.add(share, mask, order="C")
+
+        def total(arrived: Sequence[Ring]) -> Ring:
+            pieces = (unpack(piece, count, width).reshape(share.shape) for piece in arrived)
+            value: Ring = reduce(group.add, pieces, masked)
+            return value
+
+        everyone = [(party, size) for party in self._others]
+        if len(self._others) == 1:
+            value = total((yield Round([(self._others[0], pack(masked, width))], everyone)))
+        elif self.is_leader:
+            # Through one server, bytes grow with n − 1 and not with n².
+            value = total((yield Round(receive=everyone)))
+            packed = pack(value, width)
+            yield Round([(party, packed) for party in self._others])
+        else:
+            yield Round([(LEADER, pack(masked, width))])
+            (packed,) = yield Round(receive=[(LEADER, size)])
+            value = unpack(packed, count, width).reshape(share.shape)
+        return Opening(value, mask)
+
+    def deal(self, make: Callable[[], Ring], count: int, width: int = 64, group: Group = INTEGERS) -> Ring:
+        if not self.is_leader:
+            return self._stream.draw(count)
+        size = packed_size(count, width)
+        packed, self._corrections = self._corrections[:size], self._corrections[size:]
+        return unpack(packed, count, width)
+
+
+class Dealer(Party):
+    is_dealer = True
+
+    def __init__(self, streams: Sequence[Stream]) -> None:
+        self._streams = streams
+        self._corrections: list[Ring] = []
+
+    def collect(self) -> list[Ring]:
+        """The corrections made since the last call, for the leader's `supply`."""
+        corrections, self._corrections = self._corrections, []
+        return corrections
+
+    def open_masked(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Opening]:
+        mask = _total(self._streams, share.size, group).reshape(share.shape)
+        yield Round()
+        if len(self._streams) > 2:
+            yield Round()
+        return Opening(group.add(share, mask, order="C"), mask)
+
+    def deal(self, make: Callable[[], Ring], count: int, width: int = 64, group: Group = INTEGERS) -> Ring:
+        others = _total(self._streams[LEADER + 1 :], count, group)
+        self._corrections.append(pack(group.subtract(make().ravel(), others, out=others), width))
+        return nothing(count)
+
+
+def nothing(*shape: int) -> Ring:
+    """The dealer's x_D for a secret that the servers hold whole."""
+    return np.broadcast_to(np.int64(0), shape)
+
+
+def _total(streams: Sequence[Stream], count: int, group: Group) -> Ring:
+    total = streams[0].draw(count)
+    for stream in streams[1:]:
+        group.add(total, stream.draw(count), out=total)
+    return total

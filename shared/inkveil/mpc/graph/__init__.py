@@ -1,0 +1,1 @@
+"""From an ONNX model to a public program and the weights that it takes."""

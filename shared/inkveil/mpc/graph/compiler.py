@@ -1,0 +1,109 @@
+"""Compile an ONNX model, so that it opens only what its owner declares."""
+
+from math import prod
+from typing import NamedTuple
+
+import onnx
+from pydantic import ValidationError
+
+from inkveil.errors import BadInput, first_cause
+from inkveil.mpc.graph import layers
+from inkveil.mpc.graph.fixed_point import Planner
+from inkveil.mpc.graph.instructions import Reshape, Take, Transpose
+from inkveil.mpc.graph.onnx_import.reader import Network, read_network
+from inkveil.mpc.graph.onnx_import.values import Traced
+from inkveil.mpc.graph.program import Program
+from inkveil.mpc.graph.signature import Output, OutputKind, Reveal, Signature
+from inkveil.mpc.ring import Ring
+
+MAX_INPUT_RANGE = 2.0**32
+
+
+class Compiled(NamedTuple):
+    signature: Signature
+    program: Program
+    weights: Ring
+
+
+def compile_model(model: onnx.ModelProto, reveal: Reveal, input_range: float, top_k: int = 5) -> Compiled:
+    if not 0 < input_range <= MAX_INPUT_RANGE:
+        raise BadInput("invalid_range", f"the input range must be above 0 and at most {MAX_INPUT_RANGE:,.0f}")
+    network = read_network(model)
+    scores, top_k = _class_scores(next(iter(network.outputs.values())), top_k)
+    if reveal == "scores":
+        outputs = [_declared(name, value) for name, value in network.outputs.items()]
+    elif scores is None:
+        detail = f"revealing the {reveal} needs one list of two or more class scores a sample; reveal scores instead"
+        raise BadInput("not_a_classifier", detail)
+    else:
+        outputs = _ranked(scores, reveal, min(top_k, scores.shape[0]))
+    try:
+        program, weights = Planner(input_range).plan(network.source, [layer for _, layer in outputs])
+    except ValidationError as error:
+        raise BadInput("model_too_large", first_cause(error)) from None
+    signature = Signature(
+        input=network.input,
+        input_range=input_range,
+        channels_first=_slides_along_last_axis(network),
+        reveal=reveal,
+        classes=None if scores is None else scores.shape[0],
+        outputs=tuple(output for output, _ in outputs),
+    )
+    return Compiled(signature, program, weights)
+
+
+def _unshaped(layer: layers.Layer) -> layers.Layer:
+    while isinstance(layer.action, Reshape | Transpose):
+        layer = layer.operands[0]
+    return layer
+
+
+def _ranking_behind(layer: layers.Layer) -> tuple[layers.Ranking, layers.Layer] | None:
+    """The ranking that `layer` is the values or the indices of, and what it ranks."""
+    while isinstance(layer.action, Reshape | Transpose | Take):
+        layer = layer.operands[0]
+    return (layer.action, layer.operands[0]) if isinstance(layer.action, layers.Ranking) else None
+
+
+def _class_scores(output: Traced, top_k: int) -> tuple[layers.Layer | None, int]:
+    """The flat scores behind a model's own softmax, argmax or top-k, and how many may be ranked."""
+    layer = output.layer
+    if behind := _ranking_behind(layer):
+        ranking, layer = behind
+        top_k = min(top_k, ranking.k)
+    while isinstance((inner := _unshaped(layer)).action, layers.Normalization) and inner.shape[-1] > 1:
+        if inner.shape[-1] != prod(layer.shape):
+            return None, top_k
+        layer = inner.operands[0]
+    count = prod(layer.shape)
+    is_list = count > 1 and count == max(layer.shape) and (behind is not None or not output.integer)
+    return layers.reshape(layer, (count,)) if is_list else None, top_k
+
+
+def _ranked(scores: layers.Layer, reveal: Reveal, k: int) -> list[tuple[Output, layers.Layer]]:
+    ranking = layers.rank(scores, 1) if reveal == "label" else layers.rank(scores, k, probabilities=True)
+    values, indices = (layers.move(Take(axis=-2, indices=(half,)), ranking) for half in (0, 1))
+    if reveal == "label":
+        return [(Output(name="label", shape=(), kind="indices"), indices)]
+    return [
+        (Output(name="labels", shape=(k,), kind="indices"), indices),
+        (Output(name="confidences", shape=(k,), kind="probabilities"), values),
+    ]
+
+
+def _declared(name: str, value: Traced) -> tuple[Output, layers.Layer]:
+    action, behind = _unshaped(value.layer).action, _ranking_behind(value.layer)
+    normalized = action == layers.Normalization(log=False) or (behind is not None and behind[0].probabilities)
+    kind: OutputKind = "indices" if value.integer else "probabilities" if normalized else "scores"
+    shape = value.sample_shape[1:] if value.sample_shape[:1] == (1,) else value.sample_shape
+    return Output(name=name, shape=shape, kind=kind), value.stored_as(range(value.rank)).layer
+
+
+def _slides_along_last_axis(network: Network) -> bool:
+    """Whether the input, as it comes, has its channels moved last for a 1-D convolution."""
+    moved = [
+        layer
+        for layer in layers.ancestry([value.layer for value in network.outputs.values()])
+        if isinstance(layer.action, Transpose | layers.Convolution)
+    ]
+    return len(network.input.shape) == 2 and bool(moved) and moved[0].action == Transpose(axes=(-3, -1, -2))

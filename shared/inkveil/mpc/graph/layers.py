@@ -1,0 +1,157 @@
+"""A model in real numbers, between ONNX and fixed point.
+
+The functions that build it also simplify it: they fold scales and offsets into the convolution before
+them, pool before a ReLU, and rank scores in place of their softmax. What nothing uses any more is
+dropped when the graph is walked from its outputs.
+"""
+
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+import numpy as np
+
+from inkveil.mpc.graph.instructions import Move, Reshape, SumPool
+from inkveil.mpc.ops.windows import Window
+from inkveil.mpc.ring import Floats, Shape
+
+
+@dataclass(frozen=True)
+class Convolution:
+    windows: tuple[Window, ...]
+    weight: Floats
+    """(groups, taps × channels, filters of a group)."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    factor: Floats
+
+
+@dataclass(frozen=True)
+class Offset:
+    amount: Floats
+
+
+@dataclass(frozen=True)
+class Division:
+    """By a public count for each place along `axis`."""
+
+    counts: tuple[int, ...]
+    axis: int
+
+
+@dataclass(frozen=True)
+class Maximum:
+    axis: int
+    window: Window
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """Softmax along the last axis."""
+
+    log: bool
+
+
+@dataclass(frozen=True)
+class Ranking:
+    k: int
+    probabilities: bool
+
+
+class Input: ...
+
+
+class Negation: ...
+
+
+class Relu: ...
+
+
+Action = (
+    Input
+    | Move
+    | Convolution
+    | Scaling
+    | Offset
+    | Division
+    | Negation
+    | Relu
+    | Maximum
+    | Normalization
+    | Ranking
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    action: Action
+    operands: tuple["Layer", ...]
+    shape: Shape
+    age: int = field(default_factory=count().__next__, init=False)
+
+
+def ancestry(outputs: list[Layer]) -> list[Layer]:
+    """Everything that the outputs depend on, operands first."""
+    found, pending = set(outputs), list(outputs)
+    while pending:
+        new = set(pending.pop().operands) - found
+        found |= new
+        pending += new
+    return sorted(found, key=lambda layer: layer.age)
+
+
+def move(how: Move, *operands: Layer) -> Layer:
+    shape = how.apply(*(np.zeros((1, *layer.shape), np.int8) for layer in operands)).shape[1:]
+    return Layer(how, operands, shape)
+
+
+def reshape(x: Layer, shape: Shape) -> Layer:
+    return x if x.shape == shape else move(Reshape(shape=shape), x)
+
+
+def convolve(x: Layer, windows: tuple[Window, ...], weight: Floats) -> Layer:
+    outer = x.shape[: len(x.shape) - len(windows) - 1]
+    shape = (*outer, *(window.positions for window in windows), weight.shape[0] * weight.shape[2])
+    return Layer(Convolution(windows, weight), (x,), shape)
+
+
+def offset(x: Layer, amount: Floats) -> Layer:
+    if isinstance(x.action, Offset):
+        x, amount = x.operands[0], x.action.amount + amount
+    return Layer(Offset(amount), (x,), np.broadcast_shapes(x.shape, amount.shape))
+
+
+def scale(x: Layer, factor: Floats) -> Layer:
+    match x.action:
+        case Offset(amount) if isinstance(x.operands[0].action, Convolution | Scaling):
+            return offset(scale(x.operands[0], factor), amount * factor)
+        case Scaling(earlier):
+            return scale(x.operands[0], earlier * factor)
+        case Convolution(_, weight) if factor.size == 1 or factor.size == factor.shape[-1] == x.shape[-1]:
+            by_filter = np.broadcast_to(factor.ravel(), x.shape[-1]).reshape(len(weight), 1, -1)
+            return replace(x, action=replace(x.action, weight=weight * by_filter))
+    return Layer(Scaling(factor), (x,), np.broadcast_shapes(x.shape, factor.shape))
+
+
+def relu(x: Layer) -> Layer:
+    return Layer(Relu(), (x,), x.shape)
+
+
+def max_pool(x: Layer, axis: int, window: Window) -> Layer:
+    if isinstance(x.action, Relu):
+        return relu(max_pool(x.operands[0], axis, window))
+    shape = list(x.shape)
+    shape[axis] = window.positions
+    return Layer(Maximum(axis, window), (x,), tuple(shape))
+
+
+def average_pool(x: Layer, axis: int, window: Window, counts: tuple[int, ...]) -> Layer:
+    sums = move(SumPool(axis=axis, window=window), x)
+    return Layer(Division(counts, axis), (sums,), sums.shape)
+
+
+def rank(x: Layer, k: int, probabilities: bool = False) -> Layer:
+    if isinstance(x.action, Normalization) and not x.action.log:
+        x, probabilities = x.operands[0], True
+    return Layer(Ranking(k, probabilities), (x,), (*x.shape[:-1], 2, k))

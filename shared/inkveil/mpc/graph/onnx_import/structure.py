@@ -1,0 +1,112 @@
+"""Operators that only move values about."""
+
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+from onnx import TensorProto
+
+from inkveil.mpc.graph import layers
+from inkveil.mpc.graph.instructions import Concat, Pad, Take
+from inkveil.mpc.graph.onnx_import.values import Call, Constant, Traced, Unsupported, known
+
+REAL_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+
+
+def identity(call: Call) -> Traced:
+    return call.x
+
+
+def dropout(call: Call) -> Traced:
+    if call.operand(2) is not None and known(call.operands[2]):
+        raise Unsupported("it is in training mode; call eval() before exporting")
+    return call.x
+
+
+def cast(call: Call) -> Traced:
+    if call.attributes["to"] in REAL_TYPES:
+        return replace(call.x, integer=False)
+    if call.x.integer and call.attributes["to"] in (TensorProto.INT32, TensorProto.INT64):
+        return call.x
+    raise Unsupported("it rounds to integers")
+
+
+def shape(call: Call) -> Constant:
+    return np.array(call.x.shape[call.attributes.get("start") : call.attributes.get("end")], np.int64)
+
+
+def reshape(call: Call) -> Traced:
+    x = call.x
+    sizes = [size or x.shape[axis] for axis, size in enumerate(known(call.operands[1]).tolist())]
+    return x.reshaped(np.empty(x.shape, bool).reshape(sizes).shape)
+
+
+def flatten(call: Call) -> Traced:
+    sizes, axis = call.x.shape, call.attributes.get("axis", 1)
+    return call.x.reshaped((prod(sizes[:axis]), prod(sizes[axis:])))
+
+
+def squeeze(call: Call) -> Traced:
+    ones = [axis for axis, size in enumerate(call.x.shape) if size == 1]
+    return call.x.without(call.integers("axes", 1) or ones)
+
+
+def unsqueeze(call: Call) -> Traced:
+    return call.x.reshaped(np.expand_dims(np.empty(call.x.shape, bool), call.integers("axes", 1) or []).shape)
+
+
+def transpose(call: Call) -> Traced:
+    x = call.x
+    permutation = list(call.attributes.get("perm", range(x.rank)[::-1]))
+    if permutation[0] != 0 and x.batch > 1:
+        raise Unsupported("it moves the batch axis")
+    return replace(x, order=tuple(permutation.index(axis) for axis in x.order))
+
+
+def concat(call: Call) -> Traced:
+    pieces = [piece for piece in call.operands if isinstance(piece, Traced)]
+    if len(pieces) < len(call.operands):
+        raise Unsupported("it joins a constant to a value that depends on the input")
+    x = pieces[0]
+    stored = (piece.stored_as(x.order).layer for piece in pieces)
+    return x.holding(layers.move(Concat(axis=x.axis(call.attributes["axis"])), *stored))
+
+
+def _taken(x: Traced, axis: int, indices: Constant) -> Traced:
+    if np.array_equal(indices, np.arange(x.shape[axis])):
+        return x
+    if not indices.size:
+        raise Unsupported("it selects nothing")
+    return x.holding(layers.move(Take(axis=x.axis(axis), indices=tuple(indices.tolist())), x.layer))
+
+
+def gather(call: Call) -> Traced:
+    x, indices = call.x, known(call.operands[1])
+    axis = call.attributes.get("axis", 0) % x.rank
+    return _taken(x, axis, indices.ravel()).reshaped((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+def slice_(call: Call) -> Traced:
+    x, starts, ends = call.x, call.integers("starts", 1) or [], call.integers("ends", 2) or []
+    axes = call.integers("axes", 3) or range(len(starts))
+    steps = call.integers("steps", 4) or [1] * len(starts)
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        x = _taken(x, axis, np.arange(x.shape[axis])[start:end:step])
+    return x
+
+
+def pad(call: Call) -> Traced:
+    x, pads = call.x, call.integers("pads", 1) or []
+    mode = call.attributes.get("mode", b"constant").decode()
+    fill = call.attributes.get("value", 0) if call.operand(2) is None else known(call.operands[2])
+    if min(pads) < 0 or (mode == "constant" and np.any(fill)):
+        raise Unsupported("it crops, or pads with a constant other than zero")
+    axes = call.integers("axes", 3) or range(x.rank)
+    for axis, *margins in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        if mode != "constant":
+            x = _taken(x, axis, np.pad(np.arange(x.shape[axis]), margins, mode))
+        elif any(margins):
+            widths = [(0, 0)] * x.rank
+            widths[x.axis(axis)] = (margins[0], margins[1])
+            x = x.holding(layers.move(Pad(widths=tuple(widths)), x.layer))
+    return x

@@ -1,0 +1,138 @@
+"""What flows along the edges of an ONNX graph while it is read.
+
+The graph is traced at one batch size, and every secret value is described for a single sample. The
+program then runs any number of samples, provided that no operator mixes them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkveil.mpc.graph import layers
+from inkveil.mpc.graph.instructions import Transpose
+from inkveil.mpc.ring import Floats, Shape
+
+Constant = NDArray[Any]
+
+
+class Unsupported(Exception):
+    """Why this use of an operator cannot run."""
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A value that depends on the input. Its axes are stored in `order`, so transposing is free."""
+
+    layer: layers.Layer
+    order: tuple[int, ...]
+    batch: int
+    integer: bool = False
+
+    @property
+    def rank(self) -> int:
+        return len(self.order)
+
+    @property
+    def sample_shape(self) -> Shape:
+        """The ONNX shape, had the batch one sample."""
+        return tuple(self.layer.shape[self.order.index(axis)] for axis in range(self.rank))
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(size if axis else size * self.batch for axis, size in enumerate(self.sample_shape))
+
+    def holding(self, layer: layers.Layer) -> "Traced":
+        return replace(self, layer=layer)
+
+    def axis(self, onnx_axis: int) -> int:
+        """Where an axis that an operator works along is stored, counted from the end."""
+        if onnx_axis % self.rank == 0 and self.batch > 1:
+            raise Unsupported("it works across the batch, and samples must stay independent")
+        return self.order.index(onnx_axis % self.rank) - self.rank
+
+    def stored_as(self, order: Sequence[int]) -> "Traced":
+        if tuple(order) == self.order:
+            return self
+        axes = tuple(self.order.index(axis) - self.rank for axis in order)
+        return replace(self, layer=layers.move(Transpose(axes=axes), self.layer), order=tuple(order))
+
+    def with_last(self, onnx_axis: int) -> "Traced":
+        last = self.order[self.axis(onnx_axis)]
+        return self.stored_as([*(axis for axis in self.order if axis != last), last])
+
+    def reshaped(self, shape: Shape) -> "Traced":
+        """To the ONNX `shape`, which counts the whole traced batch."""
+        if self.batch > 1 and (not shape or shape[0] % self.batch):
+            raise Unsupported("it mixes the samples of a batch")
+        sample_shape = tuple(size if axis else size // self.batch for axis, size in enumerate(shape))
+        if sample_shape == self.sample_shape:
+            return self
+        layer = layers.reshape(self.stored_as(range(self.rank)).layer, sample_shape)
+        return replace(self, layer=layer, order=tuple(range(len(shape))))
+
+    def without(self, onnx_axes: Sequence[int]) -> "Traced":
+        """Drop axes of length one."""
+        dropped = {self.order[self.axis(axis)] for axis in onnx_axes}
+        kept = [axis for axis in self.order if axis not in dropped]
+        layer = layers.reshape(self.layer, tuple(self.sample_shape[axis] for axis in kept))
+        return replace(self, layer=layer, order=tuple(sorted(kept).index(axis) for axis in kept))
+
+    def ranked(self, rank: int) -> "Traced":
+        """With the leading axes that broadcasting would add."""
+        if rank > self.rank and self.batch > 1:
+            raise Unsupported("it broadcasts across the batch")
+        return self.reshaped((1,) * (rank - self.rank) + self.shape)
+
+    def beside(self, constant: Constant) -> Floats:
+        """A constant operand, with its axes in this value's order."""
+        values = weights(constant).reshape((1,) * (self.rank - constant.ndim) + constant.shape)
+        if self.batch > 1:
+            if (values != values[:1]).any():
+                raise Unsupported("its constant differs from sample to sample")
+            values = values[:1]
+        return values.transpose(self.order)
+
+
+def weights(value: object) -> Floats:
+    values = known(value).astype(np.float64)
+    if not np.isfinite(values).all():
+        raise Unsupported("a weight is NaN or infinite")
+    return values
+
+
+def known(value: object) -> Constant:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise Unsupported("an operand that must be constant depends on the input")
+    return np.asarray(value)
+
+
+def secret(value: object) -> Traced:
+    if not isinstance(value, Traced):
+        raise Unsupported("its first operand must be the one that depends on the input")
+    return value
+
+
+@dataclass(frozen=True)
+class Call:
+    """One node, with its operands looked up."""
+
+    operands: Sequence[Traced | Constant | None]
+    attributes: dict[str, Any]
+    opset: int
+
+    @property
+    def x(self) -> Traced:
+        return secret(self.operands[0])
+
+    def operand(self, position: int) -> Traced | Constant | None:
+        return self.operands[position] if position < len(self.operands) else None
+
+    def integers(self, name: str, position: int) -> list[int] | None:
+        """A list that older opsets give as an attribute and newer ones as an operand."""
+        value = (
+            self.attributes.get(name) if self.operand(position) is None else known(self.operands[position])
+        )
+        return None if value is None else np.ravel(value).tolist()

@@ -1,0 +1,122 @@
+"""A compiled model without its weights, and how one party runs it."""
+
+from functools import cached_property, partial
+from math import prod
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Field, NonNegativeInt, model_validator
+
+from inkveil.mpc.graph.instructions import AnyInstruction, Clamp, Scope, Weighted
+from inkveil.mpc.ops import guards
+from inkveil.mpc.ops.windows import Size
+from inkveil.mpc.protocol import Protocol
+from inkveil.mpc.ring import Ring, Shape
+from inkveil.mpc.secret import Secret
+from inkveil.mpc.steps import Step, Task, local, schedule
+
+MAX_WEIGHTS = 1 << 24
+MAX_EFFORT = 1 << 23
+PASS_EFFORT = 3 << 20
+"""A batch is cut into passes of about this many values, so that memory does not grow with it."""
+
+Loaded = dict[int, Secret]
+"""Each weighted node's weights, by the node's number."""
+
+
+class Node(BaseModel, frozen=True):
+    instruction: AnyInstruction
+    operands: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    """Earlier nodes. The input is number 0, and the first node is number 1."""
+    shape: tuple[Size, ...]
+
+
+class Program(BaseModel, frozen=True):
+    input_shape: tuple[Size, ...]
+    input_limit: Annotated[int, Field(ge=1, lt=1 << 60)]
+    nodes: tuple[Node, ...]
+    outputs: tuple[NonNegativeInt, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if max(self.outputs) > len(self.nodes) or any(max(n.operands) >= i for i, n in self._numbered()):
+            raise ValueError("a node is used before it is computed")
+        if self.weight_count > MAX_WEIGHTS:
+            raise ValueError(f"the model has {self.weight_count:,} weights; the limit is {MAX_WEIGHTS:,}")
+        if self.effort > MAX_EFFORT:
+            raise ValueError(f"one sample makes {self.effort:,} secret values; the limit is {MAX_EFFORT:,}")
+        return self
+
+    def _numbered(self) -> list[tuple[int, Node]]:
+        return list(enumerate(self.nodes, 1))
+
+    def shape_of(self, number: int) -> Shape:
+        return self.nodes[number - 1].shape if number else self.input_shape
+
+    @cached_property
+    def weighted(self) -> list[tuple[int, Weighted]]:
+        """In the order of the flat weights: all that multiply, then all that are added."""
+        found = [(i, n.instruction) for i, n in self._numbered() if isinstance(n.instruction, Weighted)]
+        return sorted(found, key=lambda entry: not entry[1].multiplies)
+
+    @cached_property
+    def weight_count(self) -> int:
+        return sum(prod(instruction.weight) for _, instruction in self.weighted)
+
+    @cached_property
+    def output_size(self) -> int:
+        return sum(prod(self.shape_of(number)) for number in self.outputs)
+
+    @cached_property
+    def effort(self) -> int:
+        work = sum(
+            node.instruction.effort(self.shape_of(node.operands[0]), node.shape) for node in self.nodes
+        )
+        return work + 3 * prod(self.input_shape) + self.output_size
+
+    def passes(self, rows: int) -> list[range]:
+        """The fewest passes that fit, of even size."""
+        count = -(-rows // max(1, PASS_EFFORT // self.effort))
+        return [range(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+    def load(self, p: Protocol, share: Ring) -> Step[Loaded]:
+        """Prepare a share of the flat weights, in one opening."""
+        boundary = sum(prod(instruction.weight) for _, instruction in self.weighted if instruction.multiplies)
+        weights = p.from_share(share)
+        factors = (yield from p.load(weights[:boundary])) if boundary else weights
+        loaded, start = {}, 0
+        for number, instruction in self.weighted:
+            end = start + prod(instruction.weight)
+            loaded[number] = (factors if instruction.multiplies else weights)[start:end].linear(
+                instruction.arrange
+            )
+            start = end
+        return loaded
+
+    def run(self, p: Protocol, loaded: Loaded, share: Ring) -> Step[Ring]:
+        """From a share of the rows to a share of (rows, 1 + output_size); see `guards.gate`.
+
+        The check of the input's range is no part of the nodes, so that no model can go without it.
+        """
+        x = p.from_share(share).reshape(-1, *self.input_shape)
+        faults: list[Secret] = []
+        tasks = [Task(partial(local, x))]
+        for number, node in self._numbered():
+            scope = Scope(p, loaded.get(number, Secret()), faults)
+            tasks.append(Task(partial(_run_node, node, scope), node.operands))
+        clamps = [number for number, node in self._numbered() if isinstance(node.instruction, Clamp)]
+        most = sum(2 * prod(self.shape_of(number)) for number in (0, *clamps))
+        outside, valid, gated = range(len(tasks), len(tasks) + 3)
+        tasks += [
+            Task(partial(guards.count_outside, p, x, self.input_limit)),
+            Task(lambda count, *_: guards.no_faults(p, [count, *faults], most), (outside, *clamps)),
+            Task(lambda bit, *outputs: guards.gate(p, bit, outputs), (valid, *self.outputs)),
+        ]
+        (result,) = yield from schedule(tasks, [gated])
+        return p.to_share(result)
+
+
+def _run_node(node: Node, scope: Scope, *operands: Secret) -> Step[Secret]:
+    result = yield from node.instruction.run(scope, *operands)
+    if result.shape[1:] != node.shape:
+        raise ValueError(f"{node.instruction.op} gave the shape {result.shape[1:]}, not {node.shape}")
+    return result

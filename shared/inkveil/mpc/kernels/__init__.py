@@ -1,0 +1,1 @@
+"""Numba kernels. They are compiled, or read from the cache, on import, and release the GIL."""

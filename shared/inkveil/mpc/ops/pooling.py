@@ -1,0 +1,46 @@
+"""Pooling along one axis, counted from the end. Pooling over several is one axis after another."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkveil.mpc.ops.windows import Window
+from inkveil.mpc.protocol import Protocol
+from inkveil.mpc.secret import Secret, concatenate
+from inkveil.mpc.steps import Step
+
+
+def window_sums(x: NDArray[Any], axis: int, window: Window) -> NDArray[Any]:
+    """Padding counts as zero."""
+    length = x.shape[axis]
+    sums: NDArray[Any]
+    if window == Window(length, 1):
+        sums = x.sum(axis, keepdims=True)
+    else:
+        widths = [(0, 0)] * x.ndim
+        widths[axis] = (window.before, max(0, window.reach - window.before - length))
+        sums = np.pad(x, widths).take(window.indices() + window.before, axis).sum(axis)
+    return sums
+
+
+def window_members(x: NDArray[Any], axis: int, window: Window) -> NDArray[Any]:
+    """Each window's elements along a new first axis, with a repeated element in place of padding."""
+    indices = window.indices()
+    inside = (indices >= 0) & (indices < x.shape[axis])
+    any_inside = np.take_along_axis(indices, inside.argmax(1)[:, None], 1)
+    return np.moveaxis(x.take(np.where(inside, indices, any_inside).T, axis), axis - 1, 0)
+
+
+def max_pool(p: Protocol, x: Secret, axis: int, window: Window, shift: int, bits: int) -> Step[Secret]:
+    """A tournament of max(a, b) = b + max(0, a − b), where |a − b| < 2^bits.
+
+    It ignores the low `shift` bits, so that a product can be pooled before it is truncated. Each level
+    may then be 2^shift off.
+    """
+    field = x.linear(lambda part: window_members(part, axis, window))
+    while (pairs := field.shape[0] // 2) > 0:
+        first, second, bye = field[:pairs], field[pairs : 2 * pairs], field[2 * pairs :]
+        winners = second + (yield from p.rectify(first - second, shift, bits)) * (1 << shift)
+        field = concatenate([winners, bye], 0) if bye.shape[0] else winners
+    return field[0]

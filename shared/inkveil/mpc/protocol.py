@@ -1,0 +1,69 @@
+"""The interface between the ops and a protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from inkveil.mpc.ring import Ring
+from inkveil.mpc.secret import Secret
+from inkveil.mpc.steps import Step
+
+Bilinear = Callable[[Ring, Ring], Ring]
+MAX_BITS = 62
+
+
+class Protocol(ABC):
+    """One party's side of one computation on integers modulo 2^64.
+
+    `bits` is the caller's promise that |x| < 2^bits, with bits ≤ 62. A tighter promise costs less.
+    If it is broken the result is wrong, but nothing leaks and a bit is still 0 or 1.
+
+    A *product* is the result of `weigh`, or a linear map of one. It must go through `truncate` or
+    `rectify` before it is multiplied or handed out, which lets a protocol merge the two steps.
+    """
+
+    @abstractmethod
+    def from_share(self, share: Ring) -> Secret:
+        """Take in this party's share of an input."""
+
+    @abstractmethod
+    def to_share(self, x: Secret) -> Ring:
+        """This party's share of an output, for its receiver to join."""
+
+    @abstractmethod
+    def constant(self, values: Ring) -> Secret:
+        """Public values as a secret."""
+
+    @abstractmethod
+    def load(self, weights: Secret) -> Step[Secret]:
+        """Prepare weights, once, for any number of calls of `weigh`. Linear maps of the result work too."""
+
+    @abstractmethod
+    def weigh(self, x: Secret, loaded: Secret, product: Bilinear) -> Step[Secret]:
+        """`product(x, weights)`, as a product."""
+
+    @abstractmethod
+    def multiply(self, x: Secret, y: Secret, product: Bilinear = np.multiply) -> Step[Secret]:
+        """`product(x, y)`, exactly."""
+
+    @abstractmethod
+    def truncate(self, x: Secret, shift: int, bits: int) -> Step[Secret]:
+        """x / 2^shift, rounded to one of the two nearest integers. Needs shift ≤ bits."""
+
+    @abstractmethod
+    def nonnegative(self, x: Secret, bits: int) -> Step[Secret]:
+        """1 where x ≥ 0 and 0 elsewhere, exactly."""
+
+    @abstractmethod
+    def within(self, x: Secret, limit: int) -> Step[Secret]:
+        """1 where |x| ≤ limit and 0 elsewhere, exactly, whatever the 64 bits of x. Needs limit < 2^62."""
+
+    def rectify(self, x: Secret, shift: int, bits: int) -> Step[Secret]:
+        """max(0, truncate(x))."""
+        truncated = yield from self.truncate(x, shift, bits)
+        keep = yield from self.nonnegative(truncated, min(bits - shift + 1, MAX_BITS))
+        return (yield from self.multiply(keep, truncated))
+
+    def add_public(self, x: Secret, values: int | Ring) -> Secret:
+        return x + self.constant(np.asarray(values, np.int64))

@@ -1,0 +1,84 @@
+"""All parties of a protocol in one process, passing messages in lockstep."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from inkveil.mpc.additive.party import Dealer, Server
+from inkveil.mpc.additive.protocol import Additive
+from inkveil.mpc.plain import Plain, finish
+from inkveil.mpc.randomness import Stream, new_key, split
+from inkveil.mpc.ring import join
+from inkveil.mpc.steps import Finished, advance
+
+
+@dataclass
+class Outcome:
+    shares: list
+    rounds: int = 0
+    words: int = 0
+    received: dict = field(default_factory=dict)
+
+    @property
+    def value(self):
+        return join(self.shares)
+
+
+def run_plain(computation, *inputs):
+    return Outcome([finish(computation(Plain(), *(np.asarray(x, np.int64) for x in inputs)))])
+
+
+def run_shares(computation, inputs):
+    """`inputs` holds each input's list of shares; `computation(protocol, *shares)` gives an output share."""
+    count = len(inputs[0])
+    keys = [new_key() for _ in range(count)]
+    dealer = Dealer([Stream(key) for key in keys])
+    servers = [Server(index, count, Stream(key)) for index, key in enumerate(keys)]
+    dealing = computation(Additive(dealer), *(np.zeros_like(shares[0]) for shares in inputs))
+    steps = [computation(Additive(s), *(shares[i] for shares in inputs)) for i, s in enumerate(servers)]
+    outcome, arrived = Outcome([], received=defaultdict(list)), [None] * count
+    while True:
+        advance(dealing, None if arrived[0] is None else [])
+        corrections = np.concatenate([np.empty(0, np.int64), *dealer.collect()])
+        servers[0].supply(corrections)
+        outcome.words += corrections.size
+        outcome.received[0].append(corrections)
+        turns = [advance(step, inbox) for step, inbox in zip(steps, arrived, strict=True)]
+        if isinstance(turns[0], Finished):
+            outcome.shares = [turn.result for turn in turns]
+            return outcome
+        outcome.rounds += 1
+        wires = defaultdict(deque)
+        for sender, turn in enumerate(turns):
+            for receiver, message in turn.send:
+                wires[sender, receiver].append(message.copy())
+                outcome.received[receiver].append(message.copy())
+                outcome.words += message.size
+        arrived = [[wires[peer, me].popleft() for peer, _ in turn.receive] for me, turn in enumerate(turns)]
+
+
+def additive(count):
+    def run(computation, *inputs):
+        return run_shares(computation, [split(np.asarray(x, np.int64), count) for x in inputs])
+
+    return run
+
+
+RUNNERS = {"plain": run_plain, "additive-2": additive(2), "additive-3": additive(3)}
+
+
+def on_secrets(operation):
+    """Turn `operation(protocol, *secrets)` into a computation on shares."""
+
+    def computation(p, *shares):
+        return p.to_share((yield from operation(p, *map(p.from_share, shares))))
+
+    return computation
+
+
+def inference(program):
+    def computation(p, weights, x):
+        return (yield from program.run(p, (yield from program.load(p, weights)), x))
+
+    return computation
