@@ -1,0 +1,1 @@
+"""The services. Each imports the library and `common`, and never another service."""

@@ -1,6 +1,10 @@
 """The one error hierarchy. A `code` is stable; a `detail` names the cause and is safe to show."""
 
-from pydantic import ValidationError
+from typing import Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class InkveilError(Exception):
@@ -52,15 +56,33 @@ class Unavailable(InkveilError):
     status = 503
 
 
-def from_status(status: int, code: str, detail: str) -> InkveilError:
-    """Rebuild an error that crossed a link."""
-    kinds = {kind.status: kind for kind in InkveilError.__subclasses__()}
-    return kinds.get(status, InkveilError)(code, detail)
-
-
 def first_cause(error: ValidationError) -> str:
     """Say where validation first failed and why, without repeating the input."""
     cause = error.errors(include_url=False, include_input=False)[0]
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in cause["loc"])
     reason = cause["msg"].removeprefix("Value error, ")
     return f"{place.removeprefix('.')}: {reason}" if place else reason
+
+
+def parse(kind: type[M], data: bytes | str, code: str = "invalid_request", source: str = "") -> M:
+    """Validate JSON, or raise `BadInput` with the first cause."""
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError as error:
+        raise BadInput(code, f"{source}: {first_cause(error)}" if source else first_cause(error)) from None
+
+
+class Problem(BaseModel):
+    """An error as it crosses a link, and as an RFC 9457 problem document."""
+
+    status: int
+    code: str
+    detail: str
+
+    @classmethod
+    def of(cls, error: InkveilError) -> Self:
+        return cls(status=error.status, code=error.code, detail=error.detail)
+
+    def error(self) -> InkveilError:
+        kinds = {kind.status: kind for kind in InkveilError.__subclasses__()}
+        return kinds.get(self.status, InkveilError)(self.code, self.detail)

@@ -73,7 +73,7 @@ def built(case):
 
 def exported(network, shape, path, dynamo, batch):
     if batch != "open":
-        return onnx.load(export(network, torch.zeros(batch, *shape), path, dynamo))
+        return onnx.load(export(network, torch.zeros(batch, *shape), path, dynamo=dynamo))
     axes = {"dynamic_shapes": ({0: "batch"},)} if dynamo else {"dynamic_axes": {"x": {0: "batch"}}}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -117,7 +117,7 @@ def test_mixing_the_samples_of_a_batch_is_refused(mix, batch, tmp_path):
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_the_timed_networks_are_accurate(name, tmp_path):
     network, x = seeded_network(name), torch.randn(2, *WORKLOADS[name].shape)
-    compiled = compile_model(onnx.load(export(network, x, tmp_path / "m.onnx")), "scores", 8)
+    compiled = compile_model(onnx.load(export(network, x, tmp_path / "m.onnx", dynamo=False)), "scores", 8)
     for run in (RUNNERS["plain"], additive(2)):
         (scores,) = evaluate(run, compiled, x.numpy()).values()
         np.testing.assert_allclose(scores, network(x).detach(), atol=5e-4)

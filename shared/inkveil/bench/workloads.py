@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -83,8 +83,8 @@ def seeded_network(name: str) -> nn.Module:
     return network.eval()
 
 
-def export(network: nn.Module, example: torch.Tensor, path: Path, dynamo: bool = False) -> Path:
+def export(network: nn.Module, example: torch.Tensor, path: Path, **options: Any) -> Path:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(network, (example,), path, input_names=["x"], dynamo=dynamo, verbose=False)
+        torch.onnx.export(network, (example,), path, input_names=["x"], verbose=False, **options)
     return path

@@ -124,7 +124,7 @@ class Dealer(Party):
 
 def nothing(*shape: int) -> Ring:
     """The dealer's x_D for a secret that the servers hold whole."""
-    return np.broadcast_to(np.int64(0), shape)
+    return np.ndarray(shape, np.int64, bytes(8), strides=(0,) * len(shape))
 
 
 def _total(streams: Sequence[Stream], count: int, group: Group) -> Ring:

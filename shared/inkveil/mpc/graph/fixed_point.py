@@ -115,8 +115,8 @@ class Planner:
                 return self._emit(pool, [x], low - slack, high + slack)
             case layers.Normalization(log):
                 x = self._settled(x)
-                low = -2 * x.peak - 32 * ONE if log else -2
-                bounds = (np.full_like(x.low, bound) for bound in (low, 1.01 * ONE))
+                least = -2 * x.peak - 32 * ONE if log else -2
+                bounds = (np.full_like(x.low, bound) for bound in (least, 1.01 * ONE))
                 return self._emit(ins.Softmax(log=log, bits=x.bits), [x], *bounds)
             case layers.Ranking(k, probabilities):
                 x = self._settled(x)

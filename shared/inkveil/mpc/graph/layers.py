@@ -118,7 +118,7 @@ def convolve(x: Layer, windows: tuple[Window, ...], weight: Floats) -> Layer:
 
 def offset(x: Layer, amount: Floats) -> Layer:
     if isinstance(x.action, Offset):
-        x, amount = x.operands[0], x.action.amount + amount
+        return offset(x.operands[0], x.action.amount + amount)
     return Layer(Offset(amount), (x,), np.broadcast_shapes(x.shape, amount.shape))
 
 

@@ -62,6 +62,10 @@ class Program(BaseModel, frozen=True):
     def weight_count(self) -> int:
         return sum(prod(instruction.weight) for _, instruction in self.weighted)
 
+    @property
+    def input_size(self) -> int:
+        return prod(self.input_shape)
+
     @cached_property
     def output_size(self) -> int:
         return sum(prod(self.shape_of(number)) for number in self.outputs)
@@ -71,7 +75,7 @@ class Program(BaseModel, frozen=True):
         work = sum(
             node.instruction.effort(self.shape_of(node.operands[0]), node.shape) for node in self.nodes
         )
-        return work + 3 * prod(self.input_shape) + self.output_size
+        return work + 3 * self.input_size + self.output_size
 
     def passes(self, rows: int) -> list[range]:
         """The fewest passes that fit, of even size."""

@@ -23,7 +23,7 @@ class Output(Port, frozen=True):
     kind: OutputKind
 
 
-class Signature(BaseModel, frozen=True):
+class Signature(BaseModel):
     input: Port
     input_range: float
     channels_first: bool

@@ -14,14 +14,11 @@ from inkveil.mpc.steps import Step
 def window_sums(x: NDArray[Any], axis: int, window: Window) -> NDArray[Any]:
     """Padding counts as zero."""
     length = x.shape[axis]
-    sums: NDArray[Any]
     if window == Window(length, 1):
-        sums = x.sum(axis, keepdims=True)
-    else:
-        widths = [(0, 0)] * x.ndim
-        widths[axis] = (window.before, max(0, window.reach - window.before - length))
-        sums = np.pad(x, widths).take(window.indices() + window.before, axis).sum(axis)
-    return sums
+        return np.asarray(x.sum(axis, keepdims=True))
+    widths = [(0, 0)] * x.ndim
+    widths[axis] = (window.before, max(0, window.reach - window.before - length))
+    return np.asarray(np.pad(x, widths).take(window.indices() + window.before, axis).sum(axis))
 
 
 def window_members(x: NDArray[Any], axis: int, window: Window) -> NDArray[Any]:

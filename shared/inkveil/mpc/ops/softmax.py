@@ -45,7 +45,7 @@ def _exp(p: Protocol, x: Secret, bits: int) -> Step[Secret]:
 
 def _sum_interval(p: Protocol, total: Secret, count: int) -> Step[tuple[Secret, Floats]]:
     """Place a sum of `count` exponentials, the largest of them 1, within 1 % of one of the centres."""
-    centres = SUM_RATIO ** np.arange(int(np.log(count) / np.log(SUM_RATIO)) + 2)
+    centres: Floats = SUM_RATIO ** np.arange(int(np.log(count) / np.log(SUM_RATIO)) + 2, dtype=np.float64)
     edges = encode(centres / np.sqrt(SUM_RATIO), FINE)
     return (yield from _interval(p, total, edges, FINE + count.bit_length() + 1)), centres
 

@@ -1,0 +1,3 @@
+from inkveil_services.cli.main import main
+
+main()

@@ -1,0 +1,82 @@
+"""Commands that make and run a cluster."""
+
+import signal
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from inkveil_services.cli.output import DEFAULT_FOLDER, Folder, note
+
+app = typer.Typer()
+
+Port = Annotated[
+    int, typer.Option(min=1, max=65534, help="The client service's port; the gateway takes the next.")
+]
+Parties = Annotated[int | None, typer.Option(help="Compute servers, 2 to 8.", show_default="2")]
+
+
+class Protocol(StrEnum):
+    additive = "additive"
+
+
+def stop_on_signals() -> None:
+    """Both become KeyboardInterrupt, once; a shell starts background jobs with SIGINT ignored."""
+
+    def interrupt(*_: object) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+
+
+@app.command()
+def up(
+    folder: Folder = DEFAULT_FOLDER,
+    port: Port = 8700,
+    protocol: Annotated[Protocol, typer.Option(help="How the servers compute.")] = Protocol.additive,
+    parties: Parties = None,
+) -> None:
+    """Run every service on this machine until interrupted, and restart any that dies."""
+    from inkveil_services.common.folders import APP_KEY_FILE
+    from inkveil_services.launch.supervisor import running_cluster
+
+    stop_on_signals()
+    note("Starting. The first start also compiles the kernels and publishes the bundled models.")
+    with suppress(KeyboardInterrupt), running_cluster(folder, port, parties, note) as supervisor:
+        typer.echo(
+            f"Inkveil is ready: {protocol}, {len(supervisor.cluster.servers)} compute servers and a dealer."
+        )
+        typer.echo(f"  REST     {supervisor.url}")
+        typer.echo(f"  token    {folder / APP_KEY_FILE}")
+        typer.echo(f"  gateway  {supervisor.cluster.gateway.url}")
+        typer.echo("On one machine the services separate no one. Press Ctrl-C to stop.")
+        while True:
+            supervisor.tend()
+
+
+@app.command()
+def init(folder: Folder = DEFAULT_FOLDER, port: Port = 8700, parties: Parties = None) -> None:
+    """Make a cluster's keys and its cluster file, for `serve`."""
+    from inkveil_services.launch.provision import create_cluster
+
+    cluster = create_cluster(folder, port, 2 if parties is None else parties)
+    note(f"Made {folder} for {', '.join(cluster.roles)}.")
+
+
+@app.command()
+def serve(
+    role: Annotated[str, typer.Argument(help="client, owner, gateway, dealer or compute-N.")],
+    folder: Folder = DEFAULT_FOLDER,
+    host: Annotated[
+        str | None, typer.Option(help="Listen here, not at the host in the cluster file.")
+    ] = None,
+    supervised: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Run one service. It needs only the cluster file and its own folder."""
+    from inkveil_services.launch import serve as launcher
+
+    launcher.serve(role, folder, host, supervised)

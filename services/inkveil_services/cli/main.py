@@ -1,0 +1,42 @@
+"""The entry point, and the one place where an error becomes a line and an exit status."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from inkveil_services.cli import cluster, demo, keys, measure, models
+from inkveil_services.cli.output import note
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for group in (demo, cluster, models, measure, keys):
+    app.add_typer(group.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("inkveil"))
+        raise typer.Exit
+
+
+@app.callback()
+def inkveil(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Handwriting recognition on servers that see neither the ink nor the model."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="inkveil")
+    except Exception as error:
+        from inkveil.errors import InkveilError
+
+        if not isinstance(error, InkveilError | OSError):
+            raise
+        note(f"inkveil: {error}")
+        sys.exit(1)

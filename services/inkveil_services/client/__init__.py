@@ -1,0 +1,1 @@
+"""The client service: plain REST for apps, on the side of the user."""

@@ -1,0 +1,67 @@
+"""The models that every server holds, and so may be served."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from inkveil.errors import Conflict, NotFound
+from inkveil.mpc.graph.program import Program
+from inkveil.wire.messages import Infer, Manifest, Model
+from inkveil_services.compute.store import ModelRow
+
+Title = tuple[str, str]
+"""A tenant, and the name of one of its models."""
+
+
+class Entry:
+    def __init__(self, row: ModelRow) -> None:
+        self.row = row
+
+    @cached_property
+    def program(self) -> Program:
+        return Program.model_validate_json(self.row.program)
+
+    @cached_property
+    def model(self) -> Model:
+        manifest = Manifest.model_validate_json(self.row.manifest)
+        return Model(**dict(manifest), name=self.row.name, version=self.row.version, id=self.row.id.hex())
+
+
+class Catalogue:
+    def __init__(self) -> None:
+        self._versions: dict[Title, dict[bytes, Entry]] = defaultdict(dict)
+        self._highest: dict[Title, int] = defaultdict(int)
+
+    def note_version(self, title: Title, version: int) -> None:
+        """A number that any server has stored is never given again, even if its publish failed."""
+        self._highest[title] = max(self._highest[title], version)
+
+    def next_version(self, title: Title) -> int:
+        self._highest[title] += 1
+        return self._highest[title]
+
+    def add(self, entry: Entry) -> None:
+        self._versions[entry.row.tenant, entry.row.name][entry.row.id] = entry
+
+    def latest(self) -> list[Entry]:
+        return [_newest(versions) for _, versions in sorted(self._versions.items())]
+
+    def listing(self, tenant: str) -> tuple[Model, ...]:
+        entries = [
+            e for (owner, _), versions in self._versions.items() if owner == tenant for e in versions.values()
+        ]
+        return tuple(
+            sorted((entry.model for entry in entries), key=lambda model: (model.name, model.version))
+        )
+
+    def find(self, tenant: str, request: Infer) -> Entry:
+        versions = self._versions.get((tenant, request.model))
+        if not versions:
+            raise NotFound("unknown_model", f"there is no model named {request.model}")
+        entry = versions.get(request.model_id)
+        if entry is None or (request.latest and entry is not _newest(versions)):
+            raise Conflict("stale_model", f"another version of {request.model} is being served")
+        return entry
+
+
+def _newest(versions: dict[bytes, Entry]) -> Entry:
+    return max(versions.values(), key=lambda entry: entry.row.version)

@@ -1,0 +1,93 @@
+"""Grants epochs, and walks programs ahead of the servers to make the leader's corrections."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar, cast
+
+from cachetools import LRUCache
+
+from inkveil.errors import Unavailable, parse
+from inkveil.mpc.additive.party import LEADER, Dealer, nothing
+from inkveil.mpc.additive.protocol import Additive
+from inkveil.mpc.graph.program import Loaded, Program
+from inkveil.mpc.randomness import new_key
+from inkveil.mpc.steps import Finished, Step
+from inkveil.wire.cluster import Cluster
+from inkveil.wire.dealing import LOADED_WEIGHTS, Grant, Order, SpentTickets, pass_stream, weight_stream, work
+from inkveil.wire.link import NO_CHANNEL, Frame, Kind, Link
+from inkveil.wire.mesh import Handler, Mesh
+from inkveil.wire.parts import words_to_bytes
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class DealerEpoch:
+    def __init__(self, parties: int) -> None:
+        self.id = secrets.token_bytes(32)
+        self.keys = [new_key() for _ in range(parties)]
+        self.spent = SpentTickets()
+        self._models: LRUCache[bytes, tuple[Program, Loaded]]
+        self._models = LRUCache(LOADED_WEIGHTS, lambda held: held[0].weight_count)
+
+    async def model(self, order: Order) -> tuple[Program, Loaded]:
+        """The program, and the masks of its weights."""
+        if (held := self._models.get(order.model_id)) is None:
+            program = parse(Program, order.program)
+            dealer = Dealer([weight_stream(key, order.model_id) for key in self.keys])
+            loading = program.load(Additive(dealer), nothing(program.weight_count))
+            held = self._models[order.model_id] = program, await _walk(loading, program.weight_count)
+        return held
+
+
+async def _walk(step: Step[T], effort: int, after: Callable[[], None] = lambda: None) -> T:
+    """The dealer's rounds are empty, so it never waits for anyone."""
+    turn = await work(step, None, effort)
+    after()
+    while not isinstance(turn, Finished):
+        turn = await work(step, [], effort)
+        after()
+    return cast(T, turn.result)
+
+
+class DealerService:
+    def __init__(self, folder: Path) -> None:
+        cluster = Cluster.read(folder)
+        self._roles = cluster.server_roles
+        handlers: dict[tuple[str, Kind], Handler] = {
+            (role, Kind.RENEW): self._on_renew for role in self._roles
+        }
+        handlers[self._roles[LEADER], Kind.ORDER] = self._on_order
+        self._mesh = Mesh(cluster, folder / "dealer", handlers)
+        self._epoch: DealerEpoch | None = None
+
+    async def run(self, host: str | None) -> None:
+        await self._mesh.listen("dealer", self._roles, host)
+        await asyncio.Future()
+
+    async def _on_renew(self, server: Link, frame: Frame) -> None:
+        if self._mesh.missing(self._roles):
+            return
+        epoch = self._epoch = DealerEpoch(len(self._roles))
+        log.info("granting epoch %s, as %s asked", epoch.id[:4].hex(), server.peer)
+        for link, key in zip(self._mesh.links(self._roles), epoch.keys, strict=True):
+            link.send(Kind.EPOCH, NO_CHANNEL, Grant(epoch=epoch.id, key=key).encode())
+
+    async def _on_order(self, leader: Link, frame: Frame) -> None:
+        order, epoch = parse(Order, frame.payload.tobytes()), self._epoch
+        if epoch is None or order.epoch != epoch.id:
+            raise Unavailable("epoch_changed", "a server or the dealer has just restarted")
+        epoch.spent.spend(order.ticket)
+        program, loaded = await epoch.model(order)
+        dealer = Dealer([pass_stream(key, order.ticket) for key in epoch.keys])
+
+        def send() -> None:
+            leader.send(Kind.WORDS, frame.channel, *map(words_to_bytes, dealer.collect()))
+
+        await leader.drain()
+        step = program.run(Additive(dealer), loaded, nothing(order.rows, program.input_size))
+        await _walk(step, order.rows * program.effort, send)

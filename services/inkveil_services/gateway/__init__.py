@@ -1,0 +1,1 @@
+"""The gateway: checks API keys and relays envelopes that it cannot read."""

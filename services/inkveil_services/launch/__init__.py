@@ -1,0 +1,1 @@
+"""Making a cluster's keys, and running its services as processes."""

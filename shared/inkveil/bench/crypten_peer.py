@@ -1,0 +1,96 @@
+"""CrypTen 0.4.1 at its best: two processes, BatchNorm folded, and the model shared before timing.
+
+It keeps its default triple provider, in which party 0 is the dealer. That is not secure, but it is faster.
+"""
+
+import io
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+import types
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import onnx
+import torch
+
+from inkveil.mpc.ring import Floats
+
+T = TypeVar("T")
+PARTIES = 2
+OPSET = 17
+"""The last that gives a mean its axes as an attribute, which is where CrypTen looks."""
+
+
+class Timing(NamedTuple):
+    ms: float
+    rounds: int
+    bytes: int
+    outputs: Floats
+
+
+def _as_party(rank: int, rendezvous: str, action: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    warnings.simplefilter("ignore")
+    # CrypTen imports a module that torch has since removed, but needs nothing from it here.
+    stub: Any = types.ModuleType("torch.onnx._internal.registration")
+    stub.registry = None
+    sys.modules.setdefault(stub.__name__, stub)
+    import crypten
+
+    os.environ.update(
+        RANK=str(rank), WORLD_SIZE=str(PARTIES), RENDEZVOUS=rendezvous, DISTRIBUTED_BACKEND="gloo"
+    )
+    if sys.platform == "linux":
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.set_num_threads(max(1, (os.cpu_count() or 1) // PARTIES))
+    crypten.init()
+    return action(crypten, rank, *arguments)
+
+
+def run_parties(action: Callable[..., T], *arguments: Any) -> list[T]:
+    """`action(crypten, rank, *arguments)` in a process for each party."""
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(PARTIES, context) as pool:
+        rendezvous = Path(folder, "rendezvous").as_uri()
+        futures = [pool.submit(_as_party, rank, rendezvous, action, arguments) for rank in range(PARTIES)]
+        return [future.result() for future in futures]
+
+
+def _with_flat_pools(path: Path) -> io.BytesIO:
+    """CrypTen runs every pool in 2-D, so a 1-D one is given a height of one."""
+    model = onnx.load(path)
+    for node in model.graph.node:
+        for attribute in node.attribute if node.op_type == "MaxPool" else ():
+            if attribute.name in ("kernel_shape", "strides", "dilations"):
+                attribute.ints.insert(0, 1)
+    return io.BytesIO(model.SerializeToString())
+
+
+def _time_party(crypten: Any, rank: int, path: Path, batch: Floats, repeats: int) -> Timing:
+    model = crypten.nn.from_onnx(_with_flat_pools(path)).encrypt(src=0).eval()
+    link, times = crypten.communicator.get(), []
+    with crypten.no_grad():
+        x = crypten.cryptensor(torch.tensor(batch, dtype=torch.float32), src=1)
+        # Counting slows it down, so only the warm-up counts.
+        with crypten.cfg.temp_override({"communicator.verbose": True}):
+            link.reset_communication_stats()
+            outputs = model(x)
+            rounds, both_ways = link.comm_rounds, link.comm_bytes
+        for _ in range(repeats):
+            link.barrier()
+            started = time.perf_counter()
+            model(x)
+            times.append(1000 * (time.perf_counter() - started))
+    return Timing(median(times), rounds, both_ways // 2, np.asarray(outputs.get_plain_text(), np.float64))
+
+
+def time_crypten(path: Path, batch: Floats, repeats: int) -> Timing:
+    timings = run_parties(_time_party, path, batch, repeats)
+    return max(timings, key=lambda timing: timing.ms)._replace(bytes=sum(timing.bytes for timing in timings))

@@ -1,0 +1,105 @@
+"""From samples and arrays to the rows that a model takes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ValidationError
+
+from inkveil.errors import BadInput, TooLarge, first_cause
+from inkveil.ink.features import FEATURES, ink_features
+from inkveil.ink.sample import Sample
+from inkveil.mpc.ring import Floats, Ring, encode
+from inkveil.wire.messages import MAX_ROWS, MAX_VALUES, Model
+
+SampleLike = Sample | Mapping[str, Any]
+
+
+class _Samples(BaseModel):
+    samples: list[Sample]
+
+
+def as_samples(samples: Sequence[SampleLike]) -> list[Sample]:
+    try:
+        return _Samples.model_validate({"samples": samples}).samples
+    except ValidationError as error:
+        raise BadInput("invalid_request", first_cause(error)) from None
+
+
+def max_rows(model: Model) -> int:
+    widest = max(model.input.size, sum(output.size for output in model.outputs))
+    return min(MAX_ROWS, MAX_VALUES // widest)
+
+
+def _check_count(model: Model, count: int) -> None:
+    if not count:
+        raise BadInput("no_samples", "there are no samples")
+    if count > max_rows(model):
+        raise TooLarge(
+            "batch_too_large", f"there are {count:,} samples; {model.name} takes {max_rows(model):,} at once"
+        )
+
+
+def sample_rows(model: Model, samples: Sequence[Sample]) -> Floats:
+    _check_count(model, len(samples))
+    return np.array([_row(model, sample, index) for index, sample in enumerate(samples)], np.float64)
+
+
+def _row(model: Model, sample: Sample, index: int) -> ArrayLike:
+    shape = model.input.shape
+    if sample.strokes is not None:
+        if model.features != FEATURES:
+            raise BadInput(
+                "wrong_kind", f"samples[{index}] has strokes, but {model.name} takes {_expected(model)}"
+            )
+        return ink_features(sample.strokes)
+    if model.features is not None:
+        raise BadInput("wrong_kind", f"samples[{index}] has no strokes, but {model.name} takes strokes")
+    values = np.array(sample.vector if sample.series is None else sample.series)
+    if values.ndim == 1 and values.size == model.input.size:
+        return values.reshape(shape)
+    if values.ndim == 2:
+        arranged = values.T if model.channels_first else values
+        if _squeezed(arranged.shape) == _squeezed(shape):
+            return arranged.reshape(shape)
+    found = (
+        f"a vector of {values.size}"
+        if values.ndim == 1
+        else "a series of {} rows of {}".format(*values.shape)
+    )
+    raise BadInput("wrong_shape", f"samples[{index}] is {found}, but {model.name} takes {_expected(model)}")
+
+
+def _squeezed(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def _expected(model: Model) -> str:
+    if model.features is not None:
+        return f"the ink features {model.features}, and this release makes {FEATURES}"
+    sizes = _squeezed(model.input.shape[::-1] if model.channels_first else model.input.shape)
+    series = "a series of {} rows of {}, or ".format(*sizes) if len(sizes) == 2 else ""
+    return f"{series}a vector of {model.input.size} (the shape {list(model.input.shape)})"
+
+
+def encoded_rows(model: Model, batch: ArrayLike) -> Ring:
+    """The servers check the range again, but only here can the cause be named."""
+    try:
+        values = np.asarray(batch, np.float64)
+    except (ValueError, TypeError):
+        raise BadInput("wrong_shape", "the input is not a rectangular array of numbers") from None
+    if values.shape[1:] != model.input.shape:
+        expected = ", ".join(map(str, model.input.shape))
+        raise BadInput(
+            "wrong_shape",
+            f"the input has the shape {list(values.shape)}, but {model.name} takes [N, {expected}]",
+        )
+    _check_count(model, len(values))
+    if (outside := ~(np.abs(values) <= model.input_range)).any():
+        first = np.unravel_index(outside.argmax(), values.shape)
+        if not np.isfinite(values[first]):
+            raise BadInput("not_finite", f"sample {first[0]} holds a NaN or an infinity")
+        detail = f"sample {first[0]} holds {values[first]:g}, beyond {model.name}'s input range of ±{model.input_range:g}"
+        raise BadInput("value_out_of_range", detail)
+    return encode(values)

@@ -1,0 +1,80 @@
+"""Reading an owner's ONNX file and its labels."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError, Message
+from onnx.checker import ValidationError
+
+from inkveil.errors import BadInput
+
+MAX_LABEL_LENGTH = 256
+
+
+def load_model(source: Path | bytes) -> onnx.ModelProto:
+    """From a path, weights in a file beside the model are read too. Bytes must hold everything."""
+    place = "the body" if isinstance(source, bytes) else str(source)
+    try:
+        model = onnx.load_from_string(source) if isinstance(source, bytes) else onnx.load(source, "protobuf")
+    except DecodeError:
+        raise BadInput("invalid_model", f"{place} is not an ONNX model, or is cut short") from None
+    except (OSError, ValidationError, ValueError) as error:
+        raise BadInput(
+            "invalid_model", f"{place}, or the weights file beside it, cannot be read: {error}"
+        ) from None
+    if not model.graph.node:
+        raise BadInput("invalid_model", f"{place} holds no ONNX graph")
+    if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _tensors(model)):
+        raise BadInput("invalid_model", f"{place} keeps its weights in another file; use `inkveil publish`")
+    return model
+
+
+def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for child in [value] if isinstance(value, Message) else value:
+                yield from _tensors(child)
+
+
+def metadata(model: onnx.ModelProto, key: str) -> str | None:
+    return {entry.key: entry.value for entry in model.metadata_props}.get(f"inkveil.{key}")
+
+
+def parse_labels(text: str, place: str) -> list[str]:
+    """A JSON list, or one label a line. Blank lines are passed over."""
+    lines = [line.strip() for line in text.strip().splitlines()]
+    try:
+        labels = json.loads(text)
+    except (ValueError, RecursionError):
+        labels = lines
+    if isinstance(labels, dict):
+        raise BadInput("invalid_labels", f"{place} holds a JSON object; give a list, or one label a line")
+    if not isinstance(labels, list):
+        labels = lines
+    if not all(isinstance(label, str | int) for label in labels):
+        raise BadInput("invalid_labels", f"{place} must list strings")
+    return [str(label) for label in labels if label != ""]
+
+
+def read_labels(path: Path) -> list[str]:
+    try:
+        return parse_labels(path.read_text("utf-8-sig"), str(path))
+    except UnicodeDecodeError:
+        raise BadInput("invalid_labels", f"{path} is not UTF-8 text") from None
+
+
+def check_labels(labels: Sequence[str], classes: int | None) -> None:
+    if len(labels) != classes:
+        found = f"has {classes} classes" if classes else "does not rank one list of classes"
+        raise BadInput(
+            "invalid_labels",
+            f"there are {len(labels)} labels (one a line, or a JSON list), but the model {found}",
+        )
+    if max(map(len, labels)) > MAX_LABEL_LENGTH:
+        raise BadInput("invalid_labels", f"a label is longer than {MAX_LABEL_LENGTH} characters")

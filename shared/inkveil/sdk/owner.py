@@ -1,0 +1,133 @@
+"""Publishing a model: it is compiled, checked, split and sealed here, on its owner's side."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import onnx
+from pydantic import BaseModel
+
+from inkveil import bundled
+from inkveil.errors import BadInput, BadReply
+from inkveil.ink import features
+from inkveil.mpc.graph.compiler import Compiled, compile_model
+from inkveil.mpc.graph.instructions import Clamp
+from inkveil.mpc.graph.outputs import read_outputs
+from inkveil.mpc.graph.signature import Reveal
+from inkveil.mpc.plain import Plain, finish
+from inkveil.mpc.randomness import split
+from inkveil.mpc.ring import decode, encode
+from inkveil.names import check_name
+from inkveil.sdk.connection import Connection
+from inkveil.sdk.model_file import check_labels, load_model, metadata, parse_labels
+from inkveil.sdk.plaintext import Plaintext
+from inkveil.wire.envelope import digest
+from inkveil.wire.messages import Cost, Manifest, Model, Publish
+from inkveil.wire.parts import join_parts, words_to_bytes
+
+PROBES = 2
+TOLERANCE = 0.02
+"""Of the largest output, or absolute if that is below 1. Ordinary models are a thousand times closer."""
+
+
+class Publication(BaseModel):
+    model: Model
+    clamps: int
+    """Places where the bounds could not prove that values stay in range."""
+    deviation: float | None
+    """The largest difference from onnxruntime on random inputs; None if it cannot load the model."""
+    cost: Cost
+
+
+class Owner(Connection):
+    role = "owner"
+
+    def publish(
+        self,
+        name: str,
+        model: str | Path | bytes,
+        labels: Sequence[str] | None = None,
+        reveal: Reveal = "label",
+        input_range: float = 8,
+        top_k: int = 5,
+    ) -> Publication:
+        """Share a new version of `name`, from an ONNX file. Returns once it can be served."""
+        check_name(name, "model")
+        source = load_model(model if isinstance(model, bytes) else Path(model))
+        return self._publish(name, source, labels, reveal, input_range, top_k)
+
+    def publish_bundled(self) -> list[Publication]:
+        """Publish each bundled model that is missing or from another release, but never over an owner's own."""
+        served, published = {model.name: model for model in self.models()}, []
+        for name in bundled.NAMES:
+            content = bundled.model_path(name).read_bytes()
+            mark = sha256(content).hexdigest()
+            if name not in served or served[name].bundled not in (None, mark):
+                published.append(
+                    self._publish(name, load_model(content), None, "top-k", features.RANGE, 5, mark)
+                )
+        return published
+
+    def _publish(
+        self,
+        name: str,
+        source: onnx.ModelProto,
+        labels: Sequence[str] | None,
+        reveal: Reveal,
+        input_range: float,
+        top_k: int,
+        mark: str | None = None,
+    ) -> Publication:
+        compiled = compile_model(source, reveal, input_range, top_k)
+        signature, program, weights = compiled
+        if labels is None and (embedded := metadata(source, "labels")):
+            labels = parse_labels(embedded, "the model's inkveil.labels")
+        if labels is not None:
+            check_labels(labels, signature.classes)
+        deviation = _deviation(
+            source, compiled if reveal == "scores" else compile_model(source, "scores", input_range)
+        )
+        manifest = Manifest(
+            **dict(signature),
+            labels=(labels and tuple(labels)) or None,
+            features=metadata(source, "features"),
+            bundled=mark,
+        )
+        public = [manifest.encode(), program.model_dump_json().encode()]
+        contents = [
+            join_parts([*public, words_to_bytes(share)])
+            for share in split(weights, len(self.cluster.servers))
+        ]
+        operation = Publish(model=name, description_hash=digest("model", *public))
+        replies, cost = self.call("PUT", f"/v1/models/{name}", operation, contents)
+        if len(set(replies)) != 1:
+            raise BadReply("servers_disagree", "the compute servers stored different versions")
+        clamps = sum(isinstance(node.instruction, Clamp) for node in program.nodes)
+        return Publication(
+            model=Model.model_validate_json(replies[0]), clamps=clamps, deviation=deviation, cost=cost
+        )
+
+
+def _deviation(source: onnx.ModelProto, compiled: Compiled) -> float | None:
+    """Bounds show that nothing overflows, but not that 16 fractional bits are enough. This tries it."""
+    signature, program, weights = compiled
+    try:
+        reference = Plaintext(source)
+    except BadInput:
+        return None
+    spread = signature.input_range / 4
+    probes = encode(np.random.default_rng(0).uniform(-spread, spread, (PROBES, *signature.input.shape)))
+    plain = Plain()
+    rows = finish(program.run(plain, finish(program.load(plain, weights)), probes))
+    if not rows[:, 0].all():
+        raise BadInput("values_too_large", "ordinary inputs drive a value inside the model past its clamp")
+    worst, outputs = 0.0, read_outputs(signature, rows)
+    for output, expected in zip(signature.outputs, reference.run(decode(probes)), strict=True):
+        if output.kind != "indices":
+            error = float(np.abs(outputs[output.name].reshape(PROBES, -1) - expected).max())
+            if not error <= TOLERANCE * max(1, np.abs(expected).max()):
+                detail = f"in fixed point the output {output.name!r} is off by {error:.3g}: values inside the model are too small"
+                raise BadInput("imprecise_model", f"{detail} for 16 fractional bits; rescale its layers")
+            worst = max(worst, error)
+    return worst

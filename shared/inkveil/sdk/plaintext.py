@@ -1,0 +1,43 @@
+"""An ONNX model in the clear, in floating point: what private answers are compared with."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+from inkveil.errors import BadInput
+from inkveil.mpc.ring import Floats
+
+ELEMENT_TYPES = {"tensor(double)": np.float64, "tensor(float16)": np.float16}
+
+
+class Plaintext:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, ["CPUExecutionProvider"]
+            )
+        except Exception as error:  # onnxruntime's errors have no common base
+            raise BadInput("invalid_model", f"onnxruntime cannot load the model: {error}") from None
+        self._input = self._session.get_inputs()[0]
+
+    def run(self, rows: Floats) -> list[NDArray[Any]]:
+        """Each output as (rows, values), whatever batch size the model was exported with."""
+        fixed = self._input.shape[0]
+        size = fixed if isinstance(fixed, int) and fixed > 0 else len(rows)
+        padded = np.resize(
+            rows.astype(ELEMENT_TYPES.get(self._input.type, np.float32)),
+            (len(rows) + -len(rows) % size, *rows.shape[1:]),
+        )
+        batches = [
+            self._session.run(None, {self._input.name: padded[i : i + size]})
+            for i in range(0, len(rows), size)
+        ]
+        return [
+            np.concatenate([np.reshape(o, (size, -1)) for o in output])[: len(rows)]
+            for output in zip(*batches, strict=True)
+        ]

@@ -1,0 +1,107 @@
+"""The cluster file: every address and public key, and who may ask for what. It holds no secret."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from inkveil.errors import NotFound, parse
+from inkveil.names import Name
+
+CLUSTER_FILE = "cluster.json"
+MAX_SERVERS = 8
+
+Scope = Literal["recognize", "publish"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+Key = Annotated[bytes, Field(min_length=32, max_length=32)]
+
+
+class Message(BaseModel):
+    """JSON with no unknown fields, and with bytes in hexadecimal."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_bytes="hex", val_json_bytes="hex")
+
+    def encode(self) -> bytes:
+        return self.model_dump_json().encode()
+
+
+class Address(Message):
+    host: str
+    port: int = Field(ge=1, le=65535)
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    @property
+    def authority(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Service(Address):
+    certificate: str
+
+
+class Gateway(Service):
+    tls: bool = False
+    """Serve HTTPS on loopback too. Anywhere else it always does."""
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.tls or not self.is_loopback
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.uses_tls else 'http'}://{self.authority}"
+
+
+class ComputeServer(Service):
+    seal_key: Key
+    verify_key: Key
+
+
+class Signer(Message):
+    tenant: Name
+    scopes: tuple[Scope, ...]
+    verify_key: Key
+
+
+class Cluster(Message):
+    format: Literal[1] = 1
+    protocol: Literal["additive"] = "additive"
+    client: Address
+    owner: Address
+    gateway: Gateway
+    dealer: Service
+    servers: tuple[ComputeServer, ...] = Field(min_length=2, max_length=MAX_SERVERS)
+    signers: dict[Name, Signer]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / CLUSTER_FILE
+        if not path.is_file():
+            raise NotFound(
+                "no_cluster", f"there is no {path}; start a cluster with `inkveil up`, or pass --dir"
+            )
+        return parse(cls, path.read_bytes(), "invalid_cluster_file", str(path))
+
+    @property
+    def server_roles(self) -> list[str]:
+        return [f"compute-{index}" for index in range(len(self.servers))]
+
+    @property
+    def linked(self) -> dict[str, Service]:
+        """The services that have a certificate, by role."""
+        return {
+            "gateway": self.gateway,
+            "dealer": self.dealer,
+            **dict(zip(self.server_roles, self.servers, strict=True)),
+        }
+
+    @property
+    def roles(self) -> list[str]:
+        return ["client", "owner", *self.linked]

@@ -1,0 +1,69 @@
+"""What the compute servers and the dealer say to each other. None of it depends on a secret."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field, NonNegativeInt
+
+from inkveil.errors import Conflict
+from inkveil.mpc.randomness import Stream
+from inkveil.mpc.ring import Ring
+from inkveil.mpc.steps import Finished, Round, Step, advance
+from inkveil.wire.cluster import Key, Message
+from inkveil.wire.messages import MAX_ROWS, Digest
+
+HEAVY_EFFORT = 400_000
+"""Above this many values a computation leaves the event loop, which must keep its links alive."""
+LOADED_WEIGHTS = 1 << 25
+"""How many masked weights a server, or the dealer, keeps in memory."""
+
+
+class Grant(Message):
+    """A new epoch, and the key that the dealer shares with one server for as long as it lasts."""
+
+    epoch: Digest
+    key: Key = Field(repr=False)
+
+
+class Order(Message):
+    """The leader asks for the corrections of one pass."""
+
+    epoch: Digest
+    ticket: NonNegativeInt
+    model_id: Digest
+    program: str
+    rows: int = Field(ge=1, le=MAX_ROWS)
+
+
+def pass_stream(key: bytes, ticket: int) -> Stream:
+    return Stream(key, f"ticket {ticket}")
+
+
+def weight_stream(key: bytes, model_id: bytes) -> Stream:
+    """The id is a hash of the seals that the weights came in, so one stream masks one set of weights."""
+    return Stream(key, f"weights {model_id.hex()}")
+
+
+class SpentTickets:
+    """A ticket names a stream of masks, so each party uses it once at most, whatever it is told."""
+
+    MAX_JUMP = 1 << 20
+
+    def __init__(self) -> None:
+        self._bits = bytearray()
+
+    def spend(self, ticket: int) -> None:
+        byte, bit = divmod(ticket, 8)
+        if byte > len(self._bits) + self.MAX_JUMP:
+            raise Conflict("bad_ticket", "the ticket is far ahead of any that was issued")
+        self._bits += bytes(max(0, byte + 1 - len(self._bits)))
+        if self._bits[byte] >> bit & 1:
+            raise Conflict("bad_ticket", "this randomness has been used")
+        self._bits[byte] |= 1 << bit
+
+
+async def work(step: Step[Any], arrived: Sequence[Ring] | None, effort: int) -> Round | Finished:
+    if effort > HEAVY_EFFORT:
+        return await asyncio.to_thread(advance, step, arrived)
+    return advance(step, arrived)

@@ -1,0 +1,149 @@
+"""Requests and replies that the gateway carries but can neither read nor alter.
+
+Seals are HPKE (RFC 9180) in base mode, which does not identify a sender, so everything is signed too.
+A request's signature covers its header and the hash of every seal. Each seal is in turn bound to that
+header and to one server, so that nobody can put another's seal under a signature of their own.
+"""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Self
+
+from cryptography.exceptions import InvalidSignature, InvalidTag
+from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+
+from inkveil.errors import BadInput, BadReply, Unauthorized, parse
+from inkveil.wire.cluster import ComputeServer
+from inkveil.wire.messages import Cost, Header, Operation
+from inkveil.wire.parts import Bytes, join_parts, split_parts
+
+MEDIA_TYPE = "application/vnd.inkveil.sealed"
+LIFETIME_SECONDS = 300
+MAX_HEADER_BYTES = 4096
+
+_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+
+
+def digest(purpose: str, *parts: Bytes) -> bytes:
+    """A hash that no other purpose, and no other division into parts, shares."""
+    return sha256(
+        b"".join(sha256(part).digest() for part in (f"inkveil 1 {purpose}".encode(), *parts))
+    ).digest()
+
+
+def is_signed(signature: Bytes, content: bytes, verify_key: bytes) -> bool:
+    try:
+        Ed25519PublicKey.from_public_bytes(verify_key).verify(bytes(signature), content)
+    except InvalidSignature:
+        return False
+    return True
+
+
+def _seal(content: Bytes, key: bytes, info: bytes) -> bytes:
+    return _SUITE.encrypt(content, X25519PublicKey.from_public_bytes(key), info)
+
+
+@dataclass(frozen=True)
+class Envelope:
+    raw_header: bytes
+    hashes: bytes
+    signature: bytes
+    seals: Sequence[Bytes]
+    """One for each server; a server gets only its own."""
+
+    @classmethod
+    def create(
+        cls,
+        header: Header,
+        contents: Sequence[Bytes],
+        servers: Sequence[ComputeServer],
+        key: Ed25519PrivateKey,
+    ) -> Self:
+        raw = header.encode()
+        seals = [
+            _seal(content, server.seal_key, digest(f"share {index}", raw))
+            for index, (content, server) in enumerate(zip(contents, servers, strict=True))
+        ]
+        hashes = b"".join(sha256(seal).digest() for seal in seals)
+        return cls(raw, hashes, key.sign(digest("request", raw, hashes)), seals)
+
+    @classmethod
+    def decode(cls, data: Bytes, seals: int) -> Self:
+        header, hashes, signature, *rest = split_parts(data, 3 + seals)
+        if len(header) > MAX_HEADER_BYTES:
+            raise BadInput("malformed_message", f"the header is longer than {MAX_HEADER_BYTES} bytes")
+        return cls(bytes(header), bytes(hashes), bytes(signature), rest)
+
+    def encode(self) -> bytes:
+        return join_parts([self.raw_header, self.hashes, self.signature, *self.seals])
+
+    def for_server(self, index: int) -> Self:
+        return replace(self, seals=[self.seals[index]])
+
+    @cached_property
+    def header(self) -> Header:
+        return parse(Header, self.raw_header, "malformed_message", "header")
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Names this request, with all of its seals."""
+        return digest("request", self.raw_header, self.hashes)
+
+    def unseal(self, index: int, key: X25519PrivateKey) -> bytes:
+        """At server `index`, once it has checked the signature."""
+        (seal,) = self.seals
+        if sha256(seal).digest() != self.hashes[32 * index : 32 * (index + 1)]:
+            raise Unauthorized("wrong_seal", "the seal is not the one that was signed for this server")
+        try:
+            return _SUITE.decrypt(seal, key, digest(f"share {index}", self.raw_header))
+        except InvalidTag:
+            raise Unauthorized(
+                "wrong_seal", "the seal was not made for this server and this header"
+            ) from None
+
+    def reply(self, index: int, content: Bytes, cost: Cost, key: Ed25519PrivateKey) -> bytes:
+        purpose = f"reply {index}"
+        sealed = _seal(content, self.header.reply_key, digest(purpose, self.digest))
+        spent = cost.encode()
+        return join_parts([spent, sealed, key.sign(digest(purpose, self.digest, spent, sealed))])
+
+    def read_replies(
+        self, data: Bytes, servers: Sequence[ComputeServer], key: X25519PrivateKey
+    ) -> tuple[list[bytes], Cost]:
+        """Each server's content, and the cost of the whole."""
+        contents, costs = [], []
+        try:
+            replies = [split_parts(reply, 3) for reply in split_parts(data, len(servers))]
+        except BadInput as error:
+            raise BadReply("forged_reply", f"the gateway's answer is malformed: {error.detail}") from None
+        for index, (server, (spent, sealed, signature)) in enumerate(zip(servers, replies, strict=True)):
+            purpose = f"reply {index}"
+            if not is_signed(signature, digest(purpose, self.digest, spent, sealed), server.verify_key):
+                raise BadReply("forged_reply", f"compute-{index} did not sign this reply to this request")
+            contents.append(_SUITE.decrypt(sealed, key, digest(purpose, self.digest)))
+            costs.append(Cost.model_validate_json(bytes(spent)))
+        total = Cost(
+            rounds=max(c.rounds for c in costs),
+            bytes=sum(c.bytes for c in costs),
+            ms=max(c.ms for c in costs),
+        )
+        return contents, total
+
+
+def new_header(signer: str, operation: Operation) -> tuple[Header, X25519PrivateKey]:
+    """A header, and the key that opens the replies to it and nothing else."""
+    key = X25519PrivateKey.generate()
+    header = Header(
+        id=secrets.token_bytes(16),
+        expires=int(time.time()) + LIFETIME_SECONDS,
+        signer=signer,
+        reply_key=key.public_key().public_bytes_raw(),
+        operation=operation,
+    )
+    return header, key

@@ -1,0 +1,117 @@
+"""A service's links to the others, made in any order and made again when they break."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from inkveil.errors import InkveilError, Unavailable
+from inkveil.wire.cluster import Cluster
+from inkveil.wire.link import SILENT_SECONDS, Frame, Kind, Link
+from inkveil.wire.tls import pinned_context
+
+log = logging.getLogger(__name__)
+
+REDIAL_SECONDS = 0.2
+
+Handler = Callable[[Link, Frame], Awaitable[None]]
+
+
+def as_problem(error: BaseException) -> InkveilError:
+    """What another service may be told of a failure. The text of an unexpected one stays in the log."""
+    return (
+        error
+        if isinstance(error, InkveilError)
+        else InkveilError("internal", "a server failed; its log says why")
+    )
+
+
+class Mesh:
+    """`handlers` says which kinds of frame each role may start something with; any other ends the link."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        folder: Path,
+        handlers: dict[tuple[str, Kind], Handler],
+        on_open: Callable[[Link], None] = lambda link: None,
+    ) -> None:
+        self._services, self._folder = cluster.linked, folder
+        self._handlers, self._on_open = handlers, on_open
+        self._links: dict[str, Link] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def missing(self, roles: Sequence[str]) -> list[str]:
+        return [role for role in roles if role not in self._links or self._links[role].closed.is_set()]
+
+    def links(self, roles: Sequence[str]) -> list[Link]:
+        if missing := self.missing(roles):
+            raise Unavailable("server_down", f"{' and '.join(missing)} cannot be reached")
+        return [self._links[role] for role in roles]
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def listen(self, role: str, callers: Sequence[str], host: str | None) -> None:
+        address = self._services[role]
+        self._server = await asyncio.get_running_loop().create_server(
+            lambda: self._link(callers),
+            host or address.host,
+            address.port,
+            ssl=self._context(callers, listening=True),
+            ssl_handshake_timeout=SILENT_SECONDS,
+        )
+
+    def dial(self, roles: Sequence[str]) -> None:
+        for role in roles:
+            self.spawn(self._keep_dialling(role, self._context([role], listening=False)))
+
+    async def _keep_dialling(self, role: str, context: ssl.SSLContext) -> None:
+        address, complaint = self._services[role], ""
+        while True:
+            try:
+                async with asyncio.timeout(SILENT_SECONDS):
+                    _, link = await asyncio.get_running_loop().create_connection(
+                        lambda: self._link([role]), address.host, address.port, ssl=context
+                    )
+                await link.closed.wait()
+                log.warning("lost %s", role)
+                complaint = ""
+            except OSError as error:
+                if repr(error) != complaint:
+                    log.info("waiting for %s at %s: %s", role, address.authority, complaint := repr(error))
+            await asyncio.sleep(REDIAL_SECONDS)
+
+    def _context(self, roles: Sequence[str], listening: bool) -> ssl.SSLContext:
+        return pinned_context([self._services[role].certificate for role in roles], self._folder, listening)
+
+    def _link(self, roles: Sequence[str]) -> Link:
+        by_certificate = {ssl.PEM_cert_to_DER_cert(self._services[role].certificate): role for role in roles}
+        return Link(by_certificate.get, self._opened, self._dispatch)
+
+    def _opened(self, link: Link) -> None:
+        log.info("linked with %s", link.peer)
+        self._links[link.peer] = link
+        self._on_open(link)
+
+    def _dispatch(self, link: Link, frame: Frame) -> None:
+        if handler := self._handlers.get((link.peer, frame.kind)):
+            self.spawn(self._handle(handler, link, frame))
+        else:
+            log.warning("%s may not send %s; closing the link", link.peer, frame.kind.name)
+            link.close()
+
+    async def _handle(self, handler: Handler, link: Link, frame: Frame) -> None:
+        try:
+            await handler(link, frame)
+        except Exception as error:
+            problem = as_problem(error)
+            unexpected = None if problem is error else error
+            log.warning(
+                "%s from %s failed: %s", frame.kind.name, link.peer, problem.code, exc_info=unexpected
+            )
+            link.abort(frame.channel, problem)

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from onnx.helper import make_node
+
+from inkveil.errors import BadInput
+from inkveil.mpc.graph.compiler import compile_model
+from inkveil.mpc.graph.instructions import Clamp
+from inkveil.mpc.graph.program import Program
+from inkveil.mpc.ring import ONE, decode, encode
+from inkveil.sdk.plaintext import Plaintext
+from tests.support.networks import dense_model, evaluate, model_of
+from tests.support.parties import additive, inference, run_plain
+
+
+def clamps(compiled):
+    return sum(isinstance(node.instruction, Clamp) for node in compiled.program.nodes)
+
+
+@given(st.data(), st.sampled_from(["Conv", "MaxPool", "AveragePool"]), st.integers(1, 2))
+def test_any_window_matches_onnxruntime(data, operator, axes):
+    def draw(low, high):
+        return data.draw(st.lists(st.integers(low, high), min_size=axes, max_size=axes))
+
+    kernel, rng = draw(1, 4), np.random.default_rng(0)
+    options = {"kernel_shape": kernel, "strides": draw(1, 3)}
+    if mode := data.draw(st.sampled_from([None, None, "SAME_UPPER", "SAME_LOWER", "VALID"])):
+        assume(all(k >= s for k, s in zip(kernel, options["strides"], strict=True)))
+        options["auto_pad"] = mode
+    else:
+        options["pads"] = [
+            min(pad, size - 1) for pad, size in zip(draw(0, 2) + draw(0, 2), kernel * 2, strict=True)
+        ]
+        options |= {"dilations": draw(1, 2)} if operator != "AveragePool" else {}
+        options |= {"ceil_mode": data.draw(st.integers(0, 1))} if operator != "Conv" else {}
+    weights = {}
+    if operator == "Conv":
+        options["group"] = data.draw(st.sampled_from([1, 2, 4]))
+        weights["w"] = rng.normal(size=(8, 4 // options["group"], *kernel)).astype(np.float32)
+    shape = [4, *draw(7, 12)]
+    model = model_of(
+        [make_node(operator, ["x", *weights], ["y"], **options)], ["n", *shape], weights, opset=19
+    )
+    x = decode(encode(rng.normal(size=(3, *shape))))
+    got = evaluate(additive(2), compile_model(model, "scores", 8), x)["y"]
+    np.testing.assert_allclose(got.reshape(3, -1), Plaintext(model).run(x)[0], atol=3e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_bounds_hold_at_the_worst_corner_of_the_range(seed):
+    """Positive weights and the largest input reach every upper bound; `plain` raises if one is too low."""
+    rng = np.random.default_rng(seed)
+    matrices = [rng.uniform(0, 2.0 ** rng.integers(-6, 1), (9, 9)).astype(np.float32) for _ in range(3)]
+    compiled = compile_model(dense_model(*matrices), "scores", 100)
+    x = np.array([[100.0] * 9, [-100.0] * 9])
+    expected = np.maximum(x, 0) @ matrices[0] @ matrices[1] @ matrices[2]
+    assert not clamps(compiled)
+    for run in (run_plain, additive(2)):
+        np.testing.assert_allclose(evaluate(run, compiled, x)["y"], expected, rtol=1e-4, atol=1e-3)
+
+
+def test_small_weights_on_large_inputs_keep_their_precision(run, rng):
+    matrix, x = rng.normal(0, 1e-6, (50, 4)).astype(np.float32), rng.uniform(-1e6, 1e6, (3, 50))
+    np.testing.assert_allclose(
+        evaluate(run, compile_model(dense_model(matrix), "scores", 1e6), x)["y"], x @ matrix, atol=1e-3
+    )
+
+
+def test_a_clamp_spares_ordinary_values_and_never_changes_an_answer_silently(run):
+    compiled = compile_model(dense_model(*[np.eye(4) * 16] * 7), "scores", 8)
+    assert clamps(compiled)
+    small = np.full((1, 4), 2.0**-14)
+    np.testing.assert_allclose(evaluate(run, compiled, small)["y"], small * 16**7, rtol=1e-6)
+    with pytest.raises(BadInput, match=r"sample 1.*clamp"):
+        evaluate(run, compiled, np.vstack([small, np.full((1, 4), 8.0)]))
+
+
+@pytest.mark.parametrize("reveal", ["label", "top-k", "scores"])
+@pytest.mark.parametrize("lie", [8 * ONE + 1, -8 * ONE - 1, 1 << 62, -(1 << 62), -(1 << 63), 1 << 47])
+def test_a_row_out_of_range_gets_zeros_and_leaves_the_others_alone(rng, reveal, lie):
+    compiled = compile_model(dense_model(rng.normal(size=(5, 7)), rng.normal(size=(7, 4))), reveal, 8)
+    x = encode(np.tile([8, -8, 1, 2, 3], (3, 1)))
+    honest = run_plain(inference(compiled.program), compiled.weights, x).value
+    x[1, 2] = lie
+    rows = additive(2)(inference(compiled.program), compiled.weights, x).value
+    assert not rows[1].any()
+    np.testing.assert_allclose(rows[::2], honest[::2], atol=30)
+
+
+@pytest.mark.parametrize("tail", [None, "Softmax", "LogSoftmax"])
+def test_only_the_declared_output_is_computed(run, tail):
+    model = model_of([make_node(tail or "Identity", ["x"], ["y"])], [1, 4])
+    x = np.log([[0.2, 0.1, 0.4, 0.3]])
+    assert {k: v.tolist() for k, v in evaluate(run, compile_model(model, "label", 8), x).items()} == {
+        "label": [2]
+    }
+    top = evaluate(run, compile_model(model, "top-k", 8, top_k=2), x)
+    assert top["labels"].tolist() == [[2, 3]]
+    np.testing.assert_allclose(top["confidences"], [[0.4, 0.3]], atol=3e-4)
+
+
+def test_a_program_survives_json(rng):
+    program = compile_model(dense_model(rng.normal(size=(3, 4)), rng.normal(size=(4, 5))), "top-k", 8).program
+    assert Program.model_validate_json(program.model_dump_json()) == program
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (model_of([make_node("Erf", ["x"], ["y"], "smooth")], [1, 4]), "operator Erf .node 'smooth'"),
+        (model_of([make_node("Mul", ["x", "x"], ["y"])], [1, 4]), "operator Mul.*must be constant"),
+        (model_of([make_node("Relu", ["x"], ["y"], domain="vendor")], [1, 4]), "operator Relu"),
+        (model_of([make_node("Relu", ["x"], ["y"])], [1, "time"]), "axis 1 .* no fixed length"),
+        (model_of([make_node("Relu", ["x"], ["y"])], [1, 1]), "two or more class scores"),
+        (model_of([make_node("Relu", ["x"], ["y"])], [1, 3, 4]), "one list"),
+        (model_of([make_node("Relu", ["x"], ["y"])], [1, 1 << 24]), "the limit is"),
+        (model_of([make_node("Reshape", ["x", "s"], ["y"])], [1, 4], {"s": [1, 5]}), "Reshape.*malformed"),
+        (dense_model(np.full((2, 2), np.nan)), "NaN"),
+        (dense_model(np.full((2, 2), 1e20)), "too large"),
+    ],
+)
+def test_what_cannot_run_is_refused_by_name(model, cause):
+    with pytest.raises(BadInput, match=cause):
+        compile_model(model, "label", 8)
+
+
+@pytest.mark.parametrize("input_range", [0, -1, np.nan, np.inf])
+def test_the_input_range_must_be_a_positive_number(input_range):
+    with pytest.raises(BadInput, match="input range"):
+        compile_model(dense_model(np.eye(2)), "label", input_range)

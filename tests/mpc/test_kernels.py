@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inkveil.mpc.kernels.bits import from_plane, to_planes
+from inkveil.mpc.kernels.dot import dot, to_panels
+from inkveil.mpc.kernels.packing import pack, packed_size, unpack
+from inkveil.mpc.randomness import Stream, new_key, split
+from inkveil.mpc.ring import encode, join
+from tests.support.noise import looks_uniform
+
+
+def words(*shape):
+    return Stream(b"test", str(shape)).draw(int(np.prod(shape))).reshape(shape)
+
+
+@given(st.integers(1, 140), st.integers(1, 70), st.integers(1, 40))
+def test_dot_matches_numpy_modulo_2_to_the_64(rows, terms, filters):
+    x, w = words(rows, terms), words(1, terms, filters)
+    assert np.array_equal(
+        dot(x, np.arange(rows) * terms, np.zeros(1, np.int64), to_panels(w), filters), x @ w[0]
+    )
+
+
+def test_dot_refuses_to_read_outside_its_input():
+    with pytest.raises(ValueError, match="do not fit"):
+        dot(words(2, 4), np.array([0, 5]), np.zeros(1, np.int64), to_panels(words(1, 4, 3)), 3)
+
+
+@given(st.integers(1, 5000), st.integers(1, 64))
+def test_packing_keeps_the_low_bits_and_no_others(count, width):
+    values = words(count)
+    low = (values.view(np.uint64) & np.uint64(2**width - 1)).view(np.int64)
+    packed = pack(values, width)
+    assert packed.size == packed_size(count, width)
+    assert np.array_equal(packed, pack(low, width))
+    assert np.array_equal(unpack(packed, count, width), low)
+
+
+@given(st.integers(1, 9000), st.integers(0, 63), st.data())
+def test_planes_hold_one_bit_of_every_value(count, low, data):
+    values = words(count)
+    for bit, plane in enumerate(to_planes(values, low, data.draw(st.integers(1, 64 - low))), low):
+        assert np.array_equal(from_plane(plane, count), values >> bit & 1)
+
+
+def test_streams_agree_only_on_both_key_and_label():
+    key = new_key()
+    first = Stream(key, "a").draw(20_000)
+    again = Stream(key, "a")
+    assert np.array_equal(first, np.concatenate([again.draw(3), again.draw(19_997)]))
+    assert looks_uniform(first) and len(np.unique(first)) == len(first)
+    assert not np.isin(first, [Stream(key, "b").draw(20_000), Stream(new_key(), "a").draw(20_000)]).any()
+
+
+def test_shares_are_uniform_and_fresh_and_add_up():
+    values = encode(np.full(5000, 1.5))
+    shares = split(values, 3)
+    assert np.array_equal(join(shares), np.full(5000, 98304))
+    assert all(map(looks_uniform, shares)) and not looks_uniform(values)
+    assert not np.isin(shares, split(values, 3)).any()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 2.0**47])
+def test_encoding_refuses_what_does_not_fit(value):
+    with pytest.raises(OverflowError):
+        encode([value])
