@@ -1,0 +1,1 @@
+"""Ink samples, their features and the files they come in."""

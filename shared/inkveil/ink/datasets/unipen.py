@@ -1,0 +1,138 @@
+"""UNIPEN 1.0: numbered blocks of pen points, and `.SEGMENT` lines that label ranges of them."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from inkveil.ink.datasets.source import bad_file, located
+from inkveil.ink.datasets.unipen_statements import Statement, read_statements
+from inkveil.ink.sample import Sample, Stroke
+
+_SEGMENT = re.compile(r'\S+\s+(?P<ranges>\d[-\d:,]*)(?:\s+[^\s"]+)?(?:\s+"(?P<label>.*)")?', re.DOTALL)
+_RANGE = re.compile(r"(\d+)(?::(\d+))?(?:-(\d+)(?::(\d+))?)?")
+_RESOLUTION = re.compile(r"([XY])_POINTS_PER_(INCH|MM)")
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """The declarations in force when a block was recorded."""
+
+    writer: str
+    columns: tuple[str, ...] = ("X", "Y")
+    points_per_mm: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class _Set:
+    blocks: list[tuple[Statement, _Setup]] = field(default_factory=list)
+    segments: list[Statement] = field(default_factory=list)
+
+
+def read_unipen(path: Path, labelled: bool) -> Iterator[Sample]:
+    """The file's characters, or the segments of its finest level if it marks no characters."""
+    sets, hierarchy = _read_sets(path)
+    levels = [_level(segment) for part in sets for segment in part.segments]
+    if not levels:
+        raise bad_file(path, "it has no UNIPEN .SEGMENT line to say where a character is")
+    level = next(name for name in ("CHARACTER", *reversed(hierarchy), levels[-1]) if name in levels)
+    for part in sets:
+        for segment in part.segments:
+            if _level(segment) == level:
+                with located(segment.place):
+                    sample = _sample(segment, part.blocks, labelled)
+                if sample:
+                    yield sample
+
+
+def _level(segment: Statement) -> str:
+    return "".join(segment.text.split()[:1])
+
+
+def _read_sets(path: Path) -> tuple[list[_Set], list[str]]:
+    sets, setup, contributor = [_Set()], _Setup(writer=path.stem), ""
+    hierarchy: list[str] = []
+    for statement in read_statements(path):
+        keyword, text = statement.keyword, statement.text
+        if keyword in ("PEN_DOWN", "PEN_UP"):
+            if text:
+                sets[-1].blocks.append((statement, setup))
+        elif keyword == "SEGMENT":
+            sets[-1].segments.append(statement)
+        elif keyword == "START_SET":
+            sets.append(_Set())
+        elif keyword == "HIERARCHY":
+            hierarchy = text.split()
+        elif keyword == "INCLUDE" and "/" in text:
+            # Folders that share two letters, such as apa and apb, are one contributor's and share writers.
+            contributor = contributor or f"{text[:2]}/"
+        elif keyword == "WRITER_ID" and text:
+            setup = replace(setup, writer=contributor + " ".join(text.split()))
+        elif keyword == "COORD":
+            setup = replace(setup, columns=tuple(text.split()))
+            if not {"X", "Y"} <= set(setup.columns):
+                raise bad_file(statement.place, ".COORD must name X and Y")
+        elif match := _RESOLUTION.fullmatch(keyword):
+            with located(statement.place):
+                resolution = 0 if text in ("", "?") else float(text) / (25.4 if match[2] == "INCH" else 1)
+            if 0 < resolution < math.inf:
+                setup = replace(setup, points_per_mm=setup.points_per_mm | {match[1]: resolution})
+    return sets, hierarchy
+
+
+def _sample(segment: Statement, blocks: list[tuple[Statement, _Setup]], labelled: bool) -> Sample | None:
+    """None where the segment covers only the pen's travel through the air."""
+    match = _SEGMENT.fullmatch(segment.text)
+    if not match:
+        raise ValueError('a segment should read like .SEGMENT CHARACTER 4-5 OK "a"')
+    label = re.sub(r"\\(.)", r"\1", match["label"] or "") or None
+    if labelled and not label:
+        raise ValueError("a data set's samples need a label")
+    strokes, writer = [], None
+    for index, first, last in _pieces(match["ranges"], len(blocks)):
+        block, setup = blocks[index]
+        if block.keyword == "PEN_DOWN":
+            strokes.append(_stroke(block, setup, first, last))
+            writer = setup.writer
+    return Sample(strokes=strokes, label=label, writer=writer) if strokes else None
+
+
+def _pieces(ranges: str, count: int) -> Iterator[tuple[int, int, int | None]]:
+    """Each block in the ranges, with its first and last point; None stands for its end."""
+    for text in ranges.split(","):
+        match = _RANGE.fullmatch(text)
+        if not match:
+            raise ValueError(f"{text!r} is not a range such as 4-5 or 12:0-12:42")
+        start, first, end, last = (None if part is None else int(part) for part in match.groups())
+        start = start or 0
+        if end is None:
+            end, last = start, first
+        if end < start:
+            raise ValueError(f"the range {text} runs backwards")
+        if end >= count:
+            raise ValueError(f"the segment needs pen block {end} but there are {count}; is a file cut short?")
+        for index in range(start, end + 1):
+            yield index, (first or 0) if index == start else 0, last if index == end else None
+
+
+def _stroke(block: Statement, setup: _Setup, first: int, last: int | None) -> Stroke:
+    with located(block.place):
+        values = np.array(block.text.split(), float)
+        if len(values) % len(setup.columns):
+            raise ValueError(f"the block's {len(values)} numbers are not rows of {' '.join(setup.columns)}")
+    rows = values.reshape(-1, len(setup.columns))
+    needed = max(first, last or 0)
+    if needed >= len(rows):
+        raise ValueError(f"the segment needs point {needed} of a block that has {len(rows)}")
+    columns = dict(zip(setup.columns, rows[first : None if last is None else last + 1].T, strict=True))
+    # One axis's resolution alone says nothing about the shape.
+    scale = setup.points_per_mm if len(setup.points_per_mm) == 2 else {"X": 1, "Y": 1}
+    return Stroke(
+        x=(columns["X"] / scale["X"]).tolist(),
+        y=(-columns["Y"] / scale["Y"]).tolist(),
+        t=columns["T"].tolist() if "T" in columns else None,
+        p=columns["P"].tolist() if "P" in columns else None,
+    )
