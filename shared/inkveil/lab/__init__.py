@@ -1,0 +1,1 @@
+"""Plaintext training. The only part of the package that needs torch."""

@@ -1,0 +1,76 @@
+"""The training loop, and what is measured after it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
+
+from inkveil.ink.features import trace_features
+from inkveil.ink.traces import Reals
+from inkveil.lab.augment import augment
+from inkveil.lab.corpus import Corpus
+from inkveil.lab.network import Network
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+BATCH = 256
+WEIGHT_DECAY = 0.1
+SMOOTHING = 0.05
+_WARM_UP = 0.05
+
+
+def smoothed_loss(scores: Tensor, targets: Tensor, rivals: Tensor | None = None) -> Tensor:
+    """Cross-entropy among the `rivals` classes, or all. Smoothed, as some published labels are wrong."""
+    rivals = torch.ones_like(scores, dtype=torch.bool) if rivals is None else rivals
+    wanted = (1 - SMOOTHING) * one_hot(targets, scores.shape[1]) + SMOOTHING * rivals / rivals.sum(1, True)
+    return cross_entropy(scores.masked_fill(~rivals, -1e4), wanted)
+
+
+def fit(
+    network: Network, corpus: Corpus, loss: Loss, epochs: int, rate: float, rng: Generator
+) -> Iterator[int]:
+    """Train on freshly augmented characters, yielding the number of each epoch as it ends."""
+    batches = math.ceil(len(corpus) / BATCH)
+    steps = epochs * batches
+    optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
+    )
+    # bfloat16 nearly doubles the speed where the processor has it, and is far slower where it does not.
+    halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    chances = _chances(corpus)
+    network.train()
+    for epoch in range(1, epochs + 1):
+        for rows in np.array_split(rng.choice(len(corpus), len(corpus), p=chances), batches):
+            ink = torch.from_numpy(trace_features(augment(corpus.traces.take(rows), rng)))
+            with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+                scores = network(ink)
+            optimizer.zero_grad()
+            torch.autograd.backward(loss(scores.float(), torch.from_numpy(corpus.targets[rows])))
+            optimizer.step()
+            schedule.step()
+        yield epoch
+
+
+def _chances(corpus: Corpus) -> Reals:
+    """How often to draw each character. A writer's hundredth "e" teaches less than another's first."""
+    keys = list(zip(corpus.writers, corpus.targets.tolist(), strict=True))
+    counts = Counter(keys)
+    weights: Reals = np.array([counts[key] for key in keys]) ** -0.3
+    return weights / weights.sum()
+
+
+@torch.no_grad()
+def score(network: Network, corpus: Corpus) -> Tensor:
+    network.eval()
+    return torch.cat([network(ink) for ink in torch.from_numpy(trace_features(corpus.traces)).split(BATCH)])
+
+
+def best_temperature(scores: Tensor, targets: Tensor) -> float:
+    """What to divide the scores by so that their softmax is the likeliest account of the targets."""
+    return min(np.geomspace(0.5, 2, 41).tolist(), key=lambda t: float(cross_entropy(scores / t, targets)))

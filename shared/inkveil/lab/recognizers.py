@@ -1,0 +1,99 @@
+"""Trains the bundled recognisers: one trunk on all 62 symbols, then a copy tuned to each alphabet."""
+
+import math
+import string
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from inkveil.errors import BadInput
+from inkveil.lab.corpus import SYMBOLS, Corpus
+from inkveil.lab.export import export
+from inkveil.lab.fit import best_temperature, fit, score, smoothed_loss
+from inkveil.lab.network import Network
+
+ALPHABETS = {
+    "digits": string.digits,
+    "upper": string.ascii_uppercase,
+    "lower": string.ascii_lowercase,
+    "alnum": SYMBOLS,
+}
+EPOCHS = 60
+
+_SEED = 0
+_TRUNK_RATE, _TUNING_RATE = 5e-3, 5e-4
+_TUNING_SHARE = 0.1
+# Which of digits, upper case and lower case each symbol is.
+_KINDS = torch.tensor([symbol.isupper() + 2 * symbol.islower() for symbol in SYMBOLS])
+
+
+def train_recognizers(
+    data: Sequence[Path],
+    out: Path,
+    names: Sequence[str],
+    epochs: int | None,
+    progress: Callable[[str, int, int], None],
+) -> dict[str, dict[str, float]]:
+    """Write `out/NAME.onnx` for each name, and return its accuracy on the held-out writers.
+
+    `progress` is told the stage ("trunk" or a name), the epochs done and the epochs in all.
+    """
+    epochs = EPOCHS if epochs is None else epochs
+    _check_request(names, epochs, out)
+    corpus = Corpus.read(data)
+    classes = {name: [SYMBOLS.index(symbol) for symbol in ALPHABETS[name]] for name in names}
+    splits = {name: _split(name, corpus.narrowed(classes[name])) for name in names}
+
+    torch.manual_seed(_SEED)
+    trunk = Network(len(SYMBOLS))
+    for epoch in fit(
+        trunk, corpus.split()[0], _trunk_loss, epochs, _TRUNK_RATE, np.random.default_rng(_SEED)
+    ):
+        progress("trunk", epoch, epochs)
+
+    accuracies = {}
+    tuning_epochs = math.ceil(epochs * _TUNING_SHARE)
+    for name, (training, validation, test) in splits.items():
+        torch.manual_seed(_SEED)  # so that a model does not depend on which others were asked for
+        network, rng = trunk.narrowed(classes[name]), np.random.default_rng(_SEED + 1)
+        for epoch in fit(network, training, smoothed_loss, tuning_epochs, _TUNING_RATE, rng):
+            progress(name, epoch, tuning_epochs)
+        temperature = best_temperature(score(network, validation), torch.from_numpy(validation.targets))
+        export(network, ALPHABETS[name], temperature, out / f"{name}.onnx")
+        accuracies[name] = {"validation": _accuracy(network, validation), "test": _accuracy(network, test)}
+    return accuracies
+
+
+def _check_request(names: Sequence[str], epochs: int, out: Path) -> None:
+    """Fail now, not after minutes of training."""
+    if not names or not set(names) <= set(ALPHABETS):
+        raise BadInput("unknown_model", f"name one or more of {', '.join(ALPHABETS)}, not {list(names)}")
+    if epochs < 1:
+        raise BadInput("bad_epochs", f"training takes at least 1 epoch, not {epochs}")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput("bad_folder", f"{out}: {error.strerror}") from error
+
+
+def _split(name: str, corpus: Corpus) -> tuple[Corpus, Corpus, Corpus]:
+    parts = corpus.split()
+    for role, part in zip(("training", "validation", "test"), parts, strict=True):
+        if not part:
+            writers = len(set(corpus.writers))
+            cause = f"{name} has samples by {writers} writers, and none of them falls in the {role} split"
+            raise BadInput("too_few_writers", f"{cause}; add data by more writers")
+    return parts
+
+
+def _trunk_loss(scores: Tensor, targets: Tensor) -> Tensor:
+    """Mostly the loss within the target's own alphabet: shape alone cannot tell 0, O and o apart."""
+    rivals = _KINDS[targets, None] == _KINDS
+    return smoothed_loss(scores, targets, rivals) + 0.3 * smoothed_loss(scores, targets)
+
+
+def _accuracy(network: Network, corpus: Corpus) -> float:
+    return float(np.mean(score(network, corpus).argmax(1).numpy() == corpus.targets))
