@@ -77,4 +77,5 @@ class Traces:
 
 def first_indices(sizes: Indices) -> Indices:
     """Where each run begins when runs of these sizes lie end to end."""
-    return sizes.cumsum() - sizes
+    first: Indices = sizes.cumsum() - sizes
+    return first

@@ -72,20 +72,18 @@ def _hook(traces: Traces, rng: Generator) -> Traces:
 def _distort(traces: Traces, rng: Generator) -> Traces:
     """Change the proportions, bend, slant, stretch and rotate."""
     count, sizes = len(traces.sizes), traces.sizes
-    strength = rng.uniform(0.3, 1.3, count)
+    strength = rng.uniform(0.3, 1.5, count)
 
     def draw(spread: float) -> Reals:
-        return (rng.normal(0, spread, count) * strength).astype(np.float32).repeat(sizes)
+        return (rng.normal(0, spread, count) * strength).repeat(sizes)
 
     def wave(position: Reals) -> Reals:
-        phase = rng.uniform(0, 2 * np.pi, count).astype(np.float32).repeat(sizes)
-        return np.sin(position * rng.uniform(1, 3, count).astype(np.float32).repeat(sizes) + phase)
+        phase = rng.uniform(0, 2 * np.pi, count).repeat(sizes)
+        return np.sin(position * rng.uniform(1, 3, count).repeat(sizes) + phase)
 
-    x, y = traces.points.real.astype(np.float32), traces.points.imag.astype(np.float32)
+    x, y = traces.points.real, traces.points.imag
     # A drift along the path moves apart places that the pen visits twice, which no warp of the plane can.
-    progress = ((np.arange(len(x)) - traces.starts.repeat(sizes)) * (2 / sizes).repeat(sizes)).astype(
-        np.float32
-    )
+    progress = (np.arange(len(x)) - traces.starts.repeat(sizes)) * (2 / sizes).repeat(sizes)
     x, y = (
         x * (1 + draw(0.14) * y) + draw(0.07) * wave(x) + draw(0.08) * wave(y) + draw(0.08) * wave(progress),
         y * (1 + draw(0.10) * x) + draw(0.07) * wave(x) + draw(0.10) * wave(y) + draw(0.08) * wave(progress),

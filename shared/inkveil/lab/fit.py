@@ -62,15 +62,18 @@ def _chances(corpus: Corpus) -> Reals:
     keys = list(zip(corpus.writers, corpus.targets.tolist(), strict=True))
     counts = Counter(keys)
     weights: Reals = np.array([counts[key] for key in keys]) ** -0.3
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 @torch.no_grad()
 def score(network: Network, corpus: Corpus) -> Tensor:
     network.eval()
-    return torch.cat([network(ink) for ink in torch.from_numpy(trace_features(corpus.traces)).split(BATCH)])
+    batches = np.array_split(np.arange(len(corpus)), math.ceil(len(corpus) / BATCH))
+    features = (trace_features(corpus.traces.take(rows)) for rows in batches)
+    return torch.cat([network(torch.from_numpy(ink)) for ink in features])
 
 
 def best_temperature(scores: Tensor, targets: Tensor) -> float:
     """What to divide the scores by so that their softmax is the likeliest account of the targets."""
-    return min(np.geomspace(0.5, 2, 41).tolist(), key=lambda t: float(cross_entropy(scores / t, targets)))
+    candidates: list[float] = np.geomspace(0.5, 2, 41).tolist()
+    return min(candidates, key=lambda t: float(cross_entropy(scores / t, targets)))

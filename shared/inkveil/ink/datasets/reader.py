@@ -54,4 +54,4 @@ def _read_file(path: Path, labelled: bool) -> Iterator[Sample]:
         return read_unipen(path, labelled)
     if first in "-0123456789":
         return read_digilets(path)
-    raise bad_file(path, f"it is not UTF-8 text in {_FORMATS} form")
+    raise bad_file(path, f"it starts with {first!a}, so it is not UTF-8 text in {_FORMATS} form")

@@ -110,7 +110,7 @@ def _pieces(ranges: str, count: int) -> Iterator[tuple[int, int, int | None]]:
         start = start or 0
         if end is None:
             end, last = start, first
-        if end < start:
+        if end < start or (end == start and last is not None and last < (first or 0)):
             raise ValueError(f"the range {text} runs backwards")
         if end >= count:
             raise ValueError(f"the segment needs pen block {end} but there are {count}; is a file cut short?")
