@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SPU_PYTHON ?= $(PYTHON)
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -20,8 +21,10 @@ lint: $(VENV)/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.development
+bench: $(VENV)/.development $(VENV)/.spu
 	$(BIN)/inkveil bench --workload fcn --workload resnet --workload cnn4 --batch 1 --batch 32
+	$(BIN)/inkveil bench --workload search --templates 1000 --templates 100000 --templates 1000000 \
+		--spu $(VENV)/spu/bin/python
 
 clean:
 	rm -rf $(VENV) dist
@@ -35,4 +38,10 @@ $(VENV)/.serving: pyproject.toml
 $(VENV)/.development: $(VENV)/.serving
 	$(PIP) --editable ".[lab,dev]"
 	$(PIP) --no-deps crypten==0.4.1
+	touch $@
+
+# SPU needs Python 3.10 or 3.11 and NumPy 1.
+$(VENV)/.spu: $(VENV)/.serving
+	$(SPU_PYTHON) -m venv $(VENV)/spu
+	$(VENV)/spu/bin/python -m pip install --quiet --disable-pip-version-check spu==0.9.5
 	touch $@

@@ -10,10 +10,12 @@ M = TypeVar("M", bound=BaseModel)
 class InkveilError(Exception):
     status = 500
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: str, detail: str, retry_after: int = 1) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
+        self.retry_after = retry_after
+        """Seconds; it means something for `TooFast` and `Unavailable`."""
 
 
 class Unauthorized(InkveilError):
@@ -44,6 +46,16 @@ class BadInput(InkveilError):
     status = 422
 
 
+class Locked(InkveilError):
+    """Too many attempts have failed, and an admin must unlock the subject."""
+
+    status = 423
+
+
+class TooFast(InkveilError):
+    status = 429
+
+
 class BadReply(InkveilError):
     """An answer was not what the pinned servers signed."""
 
@@ -72,6 +84,14 @@ def parse(kind: type[M], data: bytes | str, code: str = "invalid_request", sourc
         raise BadInput(code, f"{source}: {first_cause(error)}" if source else first_cause(error)) from None
 
 
+def validated(kind: type[M], **fields: object) -> M:
+    """As `parse`, for a caller's arguments."""
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise BadInput("invalid_request", first_cause(error)) from None
+
+
 class Problem(BaseModel):
     """An error as it crosses a link, and as an RFC 9457 problem document."""
 
@@ -83,6 +103,6 @@ class Problem(BaseModel):
     def of(cls, error: InkveilError) -> Self:
         return cls(status=error.status, code=error.code, detail=error.detail)
 
-    def error(self) -> InkveilError:
+    def error(self, retry_after: int = 1) -> InkveilError:
         kinds = {kind.status: kind for kind in InkveilError.__subclasses__()}
-        return kinds.get(self.status, InkveilError)(self.code, self.detail)
+        return kinds.get(self.status, InkveilError)(self.code, self.detail, retry_after)

@@ -13,3 +13,13 @@ def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
         os.fchmod(file.fileno(), mode)
         os.fsync(file.fileno())
     Path(file.name).replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new file's name is durable only once its folder is."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,4 +1,4 @@
-"""The one rule for names: of models, keys and tenants."""
+"""The one rule for names: of models, galleries, subjects, keys and tenants."""
 
 import re
 from typing import Annotated

@@ -70,8 +70,8 @@ def test_weights_are_loaded_once_and_used_again(run, rng):
 
     def twice(p, x, w):
         loaded = yield from p.load(w)
-        once = yield from p.truncate((yield from p.weigh(x, loaded, np.matmul)), 0, 40)
-        return (yield from p.truncate((yield from p.weigh(once, loaded, np.matmul)), 0, 40))
+        once = yield from p.truncate((yield from p.weigh(x, [loaded], np.matmul))[0], 0, 40)
+        return (yield from p.truncate((yield from p.weigh(once, [loaded], np.matmul))[0], 0, 40))
 
     assert np.array_equal(run(on_secrets(twice), x, w).value, x @ w @ w)
 
@@ -89,7 +89,7 @@ def test_independent_steps_share_their_rounds(rng):
 
 def test_a_product_cannot_be_handed_out_untruncated():
     def leak(p, x):
-        return (yield from p.weigh(x, (yield from p.load(x)), np.multiply))
+        return (yield from p.weigh(x, [(yield from p.load(x))], np.multiply))[0]
 
     with pytest.raises(ValueError, match="must be truncated"):
         additive(2)(on_secrets(leak), [1, 2, 3])

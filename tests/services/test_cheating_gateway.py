@@ -92,10 +92,17 @@ def test_a_request_from_another_time_is_refused(services, small, monkeypatch, of
 
 
 def test_servers_that_got_different_requests_compute_nothing(services, small):
-    halves = [
-        intercepted(services.client, lambda: services.client.infer("small", X)).for_server(i).encode()
-        for i in (0, 1)
-    ]
+    halves = {
+        role: join_parts(
+            [
+                intercepted(services.client, lambda: services.client.infer("small", X))
+                .for_server(i)
+                .encode(),
+                b"{}",
+            ]
+        )
+        for i, role in enumerate(services.cluster.server_roles)
+    }
     with pytest.raises(InkveilError) as caught:
         services.as_gateway(lambda relay: relay.ask(Kind.REQUEST, halves))
     assert caught.value.code == "servers_disagree"
@@ -103,16 +110,16 @@ def test_servers_that_got_different_requests_compute_nothing(services, small):
 
 def test_the_gateway_cannot_speak_as_a_peer_or_the_dealer(services):
     with pytest.raises(InkveilError, match="was lost"):
-        services.as_gateway(lambda relay: relay.ask(Kind.EPOCH, [b"{}"] * 2))
+        services.as_gateway(lambda relay: relay.ask(Kind.EPOCH, dict.fromkeys(relay.roles, b"{}")))
     services.client.check_ready()
 
 
 def swap_replies(old, new):
-    return join_parts(split_parts(new, 2)[::-1])
+    return join_parts([split_parts(new, 3)[i] for i in (1, 0, 2)])
 
 
 def flip_last_bit(old, new):
-    return new[:-70] + bytes([new[-70] ^ 1]) + new[-69:]
+    return new[:150] + bytes([new[150] ^ 1]) + new[151:]
 
 
 @pytest.mark.parametrize(
@@ -121,10 +128,10 @@ def flip_last_bit(old, new):
 def test_the_client_refuses_a_reply_that_was_not_signed_for_it(services, small, tamper):
     with Client.open(services.folder) as client:
         client.model("small")
-        send, replies = client._send, []
-        client._send = lambda *a, **k: replies.append(send(*a, **k)) or replies[-1]
+        send, replies = client.send, []
+        client.send = lambda *a, **k: replies.append(send(*a, **k)) or replies[-1]
         client.infer("small", X)
-        client._send = lambda *a, **k: tamper(replies[0], send(*a, **k))
+        client.send = lambda *a, **k: tamper(replies[0], send(*a, **k))
         with pytest.raises(BadReply):
             client.infer("small", X)
 
@@ -143,9 +150,9 @@ def one_server_twice(old, new):
 @pytest.mark.parametrize("tamper", [lambda old, new: old, relabel, one_server_twice])
 def test_the_client_refuses_an_old_or_altered_list_of_models(services, tamper):
     with Client.open(services.folder) as client:
-        send = client._send
+        send = client.send
         old = send("GET", "/v1/models")
-        client._send = lambda *a, **k: tamper(old, send(*a, **k))
+        client.send = lambda *a, **k: tamper(old, send(*a, **k))
         with pytest.raises(BadReply):
             client.models()
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from inkveil.bench.comparison import compare
 from inkveil.bench.crypten_peer import run_parties
+from inkveil.bench.networks import compare_networks
+from inkveil.bench.target import Target
 from inkveil.mpc.randomness import split
 from inkveil.mpc.ring import decode, encode, join
 from tests.support.crypten_parties import exchange
@@ -22,11 +23,13 @@ def test_shares_pass_both_ways_unchanged(services, small, rng):
 
 
 def test_the_fcn_is_within_its_rounds_bytes_and_error(services):
-    (fcn,) = compare(services.folder, str(services.http.base_url), services.token, ["fcn"], [1], 1)
-    for figures in (fcn.inkveil, fcn.inkveil_rested):
+    target = Target(services.folder, f"http://{services.cluster.client.authority}", services.token)
+    (fcn,) = compare_networks(target, ["fcn"], [1], 1)
+    busy, rested, crypten = fcn.systems.values()
+    for figures in (busy, rested):
         assert figures.rounds <= 20
         assert figures.bytes <= 5_000_000
         assert figures.error <= 0.002
-    assert abs(fcn.inkveil.bytes - fcn.inkveil_rested.bytes) < 100
-    assert fcn.crypten.bytes > 6 * fcn.inkveil.bytes
-    assert fcn.crypten.error < 0.05
+    assert abs(busy.bytes - rested.bytes) < 100
+    assert crypten.bytes > 6 * busy.bytes
+    assert crypten.error < 0.05

@@ -11,7 +11,6 @@ from inkveil.wire.cluster import Cluster
 from inkveil.wire.keys import Identity
 from inkveil.wire.link import MAX_FRAME_BYTES, NO_CHANNEL, PREFIX, Kind
 from inkveil.wire.tls import create_certificate, pinned_context
-from inkveil_services.launch.provision import write_cluster
 from tests.support.cluster import Services, wait_until
 
 
@@ -20,7 +19,8 @@ def greeting(service, folder, send=b""):
     heard = b""
     with (
         socket.create_connection((service.host, service.port), 2) as raw,
-        suppress(ssl.SSLError, ConnectionError),pinned_context([service.certificate], folder).wrap_socket(raw) as link
+        suppress(ssl.SSLError, ConnectionError),
+        pinned_context([service.certificate], folder).wrap_socket(raw) as link,
     ):
         link.sendall(send)
         heard = link.recv(PREFIX.size)
@@ -62,7 +62,7 @@ def test_an_oversized_or_unknown_frame_ends_the_link(services, kind, length):
 def test_the_gateway_serves_https_under_its_pinned_certificate(tmp_path):
     with Services(tmp_path) as services:
         gateway = services.cluster.gateway.model_copy(update={"tls": True})
-        write_cluster(tmp_path, services.cluster.model_copy(update={"gateway": gateway}))
+        services.cluster.model_copy(update={"gateway": gateway}).write(tmp_path)
         services.start("gateway")
         identity = Identity.read(tmp_path / "client" / "identity.json")
 

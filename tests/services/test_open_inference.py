@@ -21,32 +21,36 @@ def test_tritonclient_gets_an_inference_with_its_default_settings(services, serv
     x, token = rng.uniform(-2, 2, (3, 12)), {"Authorization": f"Bearer {services.token}"}
     assert server.is_server_live() and server.is_server_ready() and server.is_model_ready("small")
     assert not server.is_model_ready("nothing") and not server.is_model_ready("small", "7")
-    result = server.infer("small", [tensor(x)], headers=token)
+    result = server.infer("small", [tensor(x)], headers=dict(token))
     np.testing.assert_allclose(result.as_numpy("y"), small(x), atol=1e-3)
     assert set(result.get_response()["parameters"]) == {"rounds", "bytes", "ms"}
 
     wanted = [triton.InferRequestedOutput("y", binary_data=False)]
     options = {"model_version": "1", "request_id": "7", "request_compression_algorithm": "gzip"}
-    result = server.infer("small", [tensor(x, binary_data=False)], outputs=wanted, headers=token, **options)
+    result = server.infer(
+        "small", [tensor(x, binary_data=False)], outputs=wanted, headers=dict(token), **options
+    )
     np.testing.assert_allclose(result.as_numpy("y"), small(x), atol=1e-3)
     assert result.get_response()["id"] == "7"
 
     assert server.get_server_metadata(token)["extensions"] == ["binary_tensor_data"]
-    described = server.get_model_metadata("small", headers=token)
+    described = server.get_model_metadata("small", headers=dict(token))
     assert described["inputs"] == [{"name": "x", "datatype": "FP32", "shape": [-1, 12]}]
     assert described["outputs"] == [{"name": "y", "datatype": "FP32", "shape": [-1, 6]}]
     with pytest.raises(InferenceServerException, match="input range"):
-        server.infer("small", [tensor(x * 100)], headers=token)
+        server.infer("small", [tensor(x * 100)], headers=dict(token))
 
 
 def test_a_label_model_gives_no_scores(services, server, small, rng):
     services.owner.publish("only-label", small.onnx)
     x, token = rng.uniform(-2, 2, (3, 12)), {"Authorization": f"Bearer {services.token}"}
-    result = server.infer("only-label", [tensor(x)], headers=token)
+    result = server.infer("only-label", [tensor(x)], headers=dict(token))
     assert [output["name"] for output in result.get_response()["outputs"]] == ["label"]
     assert np.array_equal(result.as_numpy("label"), small(x).argmax(1))
     with pytest.raises(InferenceServerException, match="reveals only the outputs label"):
-        server.infer("only-label", [tensor(x)], outputs=[triton.InferRequestedOutput("y")], headers=token)
+        server.infer(
+            "only-label", [tensor(x)], outputs=[triton.InferRequestedOutput("y")], headers=dict(token)
+        )
 
 
 @pytest.mark.parametrize(

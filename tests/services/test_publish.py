@@ -9,7 +9,7 @@ import pytest
 
 from inkveil import Client, InkveilError, Owner
 from inkveil.errors import BadInput, Conflict
-from inkveil.sdk.model_file import read_labels
+from inkveil.sdk.lists import read_list
 from inkveil.wire.dealing import SpentTickets
 from inkveil_services.gateway.api_keys import Caller
 from inkveil_services.launch.provision import add_key, revoke_key
@@ -78,7 +78,7 @@ def test_a_refused_publish_leaves_nothing(services, model, labels, cause):
 @pytest.mark.parametrize("text", ["a\n1\né", "\ufeffa\r\n1\r\né\r\n", "\n a \n\n1\né\n\n", '["a", 1, "é"]'])
 def test_labels_as_people_save_them(tmp_path, text):
     (tmp_path / "labels").write_bytes(text.encode())
-    assert read_labels(tmp_path / "labels") == ["a", "1", "é"]
+    assert read_list(tmp_path / "labels") == ["a", "1", "é"]
 
 
 def test_the_owner_service_publishes_for_its_own_token_only(services, network):

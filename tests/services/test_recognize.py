@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from inkveil.ink.glyphs import glyph
 from onnx.helper import make_node
 
 from inkveil import bundled
 from inkveil.ink.features import ink_features
+from inkveil.ink.glyphs import glyph
 from inkveil.sdk.model_file import load_model
 from inkveil.sdk.plaintext import Plaintext
 from tests.support.networks import model_of

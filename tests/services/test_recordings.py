@@ -1,9 +1,6 @@
 """What the gateway, the dealer and each server receive, log and store."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,20 +11,15 @@ from inkveil.sdk.model_file import load_model
 from tests.support.cluster import Services
 from tests.support.noise import holds_any, looks_uniform
 
-RECORDER = Path(__file__).parents[1] / "support" / "recording_service.py"
 WATCHED = ["gateway", "dealer", "compute-0", "compute-1"]
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory, network):
     model, x = network(), np.random.default_rng(1).uniform(-4, 4, (64, 12))
-    with Services(tmp_path_factory.mktemp("recorded")) as services:
-        for role in WATCHED:
-            with (services.folder / role / "service.log").open("wb") as log:
-                command = [sys.executable, RECORDER, role, services.folder]
-                services.processes[role] = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
-        services.start("client", "owner")
-        services.wait_ready()
+    scripts = dict.fromkeys(WATCHED, "recording_service.py")
+    with Services(tmp_path_factory.mktemp("recorded"), scripts=scripts) as services:
+        services.start_all()
         for path in services.folder.glob("*/*.recording"):
             path.unlink()
         services.owner.publish("secret", model.onnx, reveal="scores")
@@ -76,4 +68,5 @@ def test_the_dealer_gets_only_orders_of_shapes(recorded):
     home = recorded[0] / "dealer"
     assert {path.stem for path in home.glob("*.recording") if path.stat().st_size} == {"ORDER"}
     first, _ = json.JSONDecoder().raw_decode((home / "ORDER.recording").read_text())
-    assert set(first) == {"epoch", "ticket", "model_id", "program", "rows"}
+    assert set(first) == {"epoch", "ticket", "job"}
+    assert set(first["job"]) == {"kind", "model_id", "program", "rows"}

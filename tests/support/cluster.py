@@ -1,8 +1,11 @@
 """Real services in real processes, started and stopped one at a time."""
 
 import asyncio
+import subprocess
+import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import uvloop
@@ -25,8 +28,9 @@ def wait_until(condition, seconds=120):
 
 
 class Services:
-    def __init__(self, folder, parties=2):
-        self.folder, self.processes = folder, {}
+    def __init__(self, folder, parties=2, scripts=None):
+        """`scripts` names, by role, a file beside this one that runs the service under watch."""
+        self.folder, self.processes, self.scripts = folder, {}, scripts or {}
         self.cluster = create_cluster(folder, next(free_ports()), parties)
         self.token = (folder / "app.key").read_text()
         self.http = httpx.Client(
@@ -49,7 +53,18 @@ class Services:
 
     def start(self, *roles):
         for role in roles:
-            self.processes[role] = start_service(self.folder, role)
+            if role in self.scripts:
+                with (self.folder / role / "service.log").open("ab") as log:
+                    command = [
+                        sys.executable,
+                        "-P",
+                        Path(__file__).with_name(self.scripts[role]),
+                        role,
+                        self.folder,
+                    ]
+                    self.processes[role] = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+            else:
+                self.processes[role] = start_service(self.folder, role)
 
     def start_all(self):
         self.start(*self.cluster.roles)

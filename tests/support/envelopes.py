@@ -5,7 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from inkveil import InkveilError
-from inkveil.wire.envelope import Envelope
+from inkveil.wire.envelope import ENVELOPE_HEADER, Envelope
 
 
 class Caught(Exception):
@@ -13,14 +13,16 @@ class Caught(Exception):
 
 
 def intercepted(connection, action):
-    send = connection._send
+    send = connection.send
 
     def catch(method, path, **options):
         if "content" in options:
             raise Caught(options["content"])
+        if method == "DELETE":
+            raise Caught(bytes.fromhex(options["headers"][ENVELOPE_HEADER]))
         return send(method, path, **options)
 
-    with patch.object(connection, "_send", catch), pytest.raises(Caught) as caught:
+    with patch.object(connection, "send", catch), pytest.raises(Caught) as caught:
         action()
     return Envelope.decode(caught.value.args[0], len(connection.cluster.servers))
 

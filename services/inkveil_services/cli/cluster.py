@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from inkveil_services.cli.output import DEFAULT_FOLDER, Folder, note
+from inkveil_services.cli.output import DEFAULT_FOLDER, AsJson, Folder, IdentityFile, note, print_json
 
 app = typer.Typer()
 
@@ -80,3 +80,26 @@ def serve(
     from inkveil_services.launch import serve as launcher
 
     launcher.serve(role, folder, host, supervised)
+
+
+@app.command()
+def refresh(
+    keep_keys: Annotated[
+        bool, typer.Option("--keep-keys", help="Keep the sealing keys that are pinned now.")
+    ] = False,
+    folder: Folder = DEFAULT_FOLDER,
+    identity: IdentityFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replace every share, mask and sealing key, so that earlier thefts do not add up with later ones."""
+    from inkveil.sdk import refresh as refreshing
+    from inkveil.sdk.client import Client
+
+    with Client.open(folder, identity) as client:
+        done = refreshing.refresh(client, folder, keep_keys)
+    if as_json:
+        print_json(done)
+    else:
+        typer.echo(
+            f"Refreshed {done.models} model versions, and {done.subjects:,} subjects in {done.galleries} galleries."
+        )

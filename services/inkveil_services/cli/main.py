@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from inkveil_services.cli import cluster, demo, keys, measure, models
+from inkveil_services.cli import biometrics, cluster, demo, evaluate, galleries, keys, measure, models
 from inkveil_services.cli.output import note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (demo, cluster, models, measure, keys):
+for group in (demo, cluster, models, biometrics, evaluate, measure, galleries, keys):
     app.add_typer(group.app)
 
 
@@ -27,7 +27,7 @@ def inkveil(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Handwriting recognition on servers that see neither the ink nor the model."""
+    """Recognise handwriting and identify writers, on servers that see neither the ink nor the model."""
 
 
 def main() -> None:

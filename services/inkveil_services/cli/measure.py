@@ -1,6 +1,5 @@
-"""Commands that train and measure."""
+"""Commands that train and time. They need more than serving does."""
 
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +8,9 @@ import typer
 
 from inkveil_services.cli.cluster import stop_on_signals
 from inkveil_services.cli.output import (
-    DEFAULT_FOLDER,
+    WRITER_ENCODER,
     AsJson,
-    Folder,
-    IdentityFile,
-    describe_cost,
+    Data,
     percent,
     print_json,
     print_table,
@@ -21,8 +18,6 @@ from inkveil_services.cli.output import (
 )
 
 app = typer.Typer()
-
-Data = Annotated[list[Path], typer.Option(help="A data set; give it again for more.")]
 
 
 def require(module: str, remedy: str) -> None:
@@ -32,119 +27,93 @@ def require(module: str, remedy: str) -> None:
         raise NotFound("not_installed", f"this command needs {module}; in the checkout, run {remedy}")
 
 
-@app.command(epilog="Example: inkveil evaluate --model digits --data unipen/data/1a")
-def evaluate(
-    data: Data,
-    model: Annotated[str, typer.Option(help="A published model.")] = "alnum",
-    reference: Annotated[
-        Path | None, typer.Option(help="The model's ONNX file, to compare with plaintext.")
-    ] = None,
-    include_seen: Annotated[
-        bool, typer.Option("--include-seen", help="Keep writers that it was trained on.")
-    ] = False,
-    limit: Annotated[int | None, typer.Option(min=1, help="Use this many samples, evenly spread.")] = None,
-    folder: Folder = DEFAULT_FOLDER,
-    identity: IdentityFile = None,
-    as_json: AsJson = False,
-) -> None:
-    """Measure a model's accuracy through the running cluster, on writers that it has not seen."""
-    from inkveil.ink.datasets import read_dataset
-    from inkveil.sdk import evaluation
-    from inkveil.sdk.client import Client
-
-    with Client.open(folder, identity) as client, progress_bar() as progress:
-        client.model(model)
-        samples = [sample for path in data for sample in read_dataset(path)]
-        found = evaluation.evaluate(
-            client, model, samples, reference, include_seen, limit, partial(progress, model)
-        )
-    if as_json:
-        print_json(found)
-        return
-    low, high = found.accuracy_interval
-    rows = [
-        ("Model", f"{found.model}, version {found.version}"),
-        ("Samples", f"{found.samples:,} by {found.writers} writers"),
-        (
-            "Left out",
-            f"{found.skipped_seen_writers:,} by training writers, {found.skipped_other_labels:,} with other labels",
-        ),
-        ("Private accuracy", f"{percent(found.accuracy)} (95 % interval {percent(low)} to {percent(high)})"),
-        ("Plaintext accuracy", percent(found.plaintext_accuracy)),
-        ("Same label", percent(found.agreement)),
-        ("Cost", describe_cost(found.cost)),
-    ]
-    print_table(["", ""], rows)
-
-
 @app.command(epilog="Example: inkveil train digits --data unipen --data digilets --out models")
 def train(
     data: Data,
-    out: Annotated[Path, typer.Option(help="The folder for the ONNX files.")],
+    out: Annotated[Path, typer.Option(help="The folder for the model files.")],
     names: Annotated[
-        list[str] | None, typer.Argument(help="Bundled models to rebuild; all by default.")
+        list[str] | None, typer.Argument(help=f"Recognisers, all by default, or `{WRITER_ENCODER}`.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Fewer than the default, for a trial.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train the bundled models."""
     require("torch", 'pip install ".[lab]"')
-    from inkveil.lab.recognizers import train_recognizers
+    from inkveil.lab.writers.train import train_writer_encoder
 
     from inkveil import bundled
+    from inkveil.lab.recognizers import train_recognizers
 
+    recognizers, figures = [name for name in names or bundled.NAMES if name != WRITER_ENCODER], {}
     with progress_bar() as progress:
-        figures = train_recognizers(data, out, names or bundled.NAMES, epochs, progress)
+        if recognizers:
+            figures |= train_recognizers(data, out, recognizers, epochs, progress)
+        if WRITER_ENCODER in (names or ()):
+            figures[WRITER_ENCODER] = train_writer_encoder(data, out, epochs, progress)
     if as_json:
         print_json(figures)
     else:
         rows = [
             (name, what, percent(value)) for name, found in figures.items() for what, value in found.items()
         ]
-        print_table(["Model", "Held-out writers", "Accuracy"], rows)
+        print_table(["Model", "On held-out writers", ""], rows)
 
 
-@app.command()
+@app.command(epilog="Example: inkveil bench --workload fcn --batch 1 --batch 32")
 def bench(
     workload: Annotated[
-        list[str] | None, typer.Option(help="fcn, resnet or cnn4.", show_default="fcn")
+        list[str] | None, typer.Option(help="fcn, resnet, cnn4 or search.", show_default="fcn")
     ] = None,
     batch: Annotated[
-        list[int] | None, typer.Option(min=1, help="Samples a request.", show_default="1")
+        list[int] | None, typer.Option(min=1, help="Networks: samples a request.", show_default="1")
     ] = None,
-    repeats: Annotated[
-        int, typer.Option(min=1, help="Timed requests to Inkveil; CrypTen gets a fifth.")
-    ] = 50,
+    templates: Annotated[
+        list[int] | None, typer.Option(min=2, help="Search: gallery sizes.", show_default="100000")
+    ] = None,
+    spu: Annotated[
+        Path | None, typer.Option(help="Search: a Python that has SecretFlow SPU, to time it too.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed requests to Inkveil; a peer gets a fifth.")] = 50,
     as_json: AsJson = False,
 ) -> None:
-    """Time Inkveil, through /v2 on a cluster of its own, and CrypTen, in one run."""
-    require("crypten", "make bench")
-    from inkveil.bench.comparison import compare
+    """Time Inkveil, through REST on a cluster of its own, and its peers, in one run."""
+    names = workload or ["fcn"]
+    networks = [name for name in names if name != "search"]
+    require("crypten" if networks else "psutil", "make bench")
+    from inkveil.bench.target import Comparison, Target
     from inkveil_services.common.folders import APP_KEY_FILE
     from inkveil_services.launch.supervisor import temporary_cluster
 
     stop_on_signals()
+    found: list[Comparison] = []
     with temporary_cluster() as cluster:
-        token = (cluster.folder / APP_KEY_FILE).read_text()
-        found = compare(cluster.folder, cluster.url, token, workload or ["fcn"], batch or [1], repeats)
+        target = Target(cluster.folder, cluster.url, (cluster.folder / APP_KEY_FILE).read_text())
+        if networks:
+            from inkveil.bench.networks import compare_networks
+
+            found += compare_networks(target, networks, batch or [1], repeats)
+        if "search" in names:
+            from inkveil.bench.search import compare_search
+
+            found += [compare_search(target, size, spu, repeats) for size in templates or [100_000]]
     if as_json:
         print_json({"results": found})
         return
     rows = [
         (
-            f"{c.workload} × {c.batch}",
+            c.workload,
             name,
             f"{t.ms:.1f}",
-            f"{c.crypten.ms / t.ms:.1f}",
-            t.rounds,
-            f"{t.bytes / 1e6:.2f}",
+            t.rounds or "",
+            f"{t.bytes / 1e6:.2f}" if t.bytes else "",
             f"{t.error:.1e}",
         )
         for c in found
-        for name, t in (
-            ("Inkveil, back to back", c.inkveil),
-            ("Inkveil, after a pause", c.inkveil_rested),
-            ("CrypTen", c.crypten),
-        )
+        for name, t in c.systems.items()
     ]
-    print_table(["Workload", "System", "ms", "Speed-up", "Rounds", "MB", "Error"], rows)
+    print_table(["Workload", "System", "ms", "Rounds", "MB", "Error"], rows)
+    for comparison in found:
+        typer.echo(
+            f"{comparison.workload}: "
+            + ", ".join(f"{name} {value:.1f}" for name, value in comparison.summary.items())
+        )

@@ -34,12 +34,12 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Share a new version of a model among the servers. Returns when it can be served."""
-    from inkveil.sdk.model_file import read_labels
+    from inkveil.sdk.lists import read_list
     from inkveil.sdk.owner import Owner
 
     with Owner.open(folder, identity) as owner:
         published = owner.publish(
-            name, model, read_labels(labels) if labels else None, reveal, input_range, top_k
+            name, model, read_list(labels) if labels else None, reveal, input_range, top_k
         )
     if as_json:
         print_json(published)

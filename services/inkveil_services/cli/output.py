@@ -9,15 +9,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from inkveil.sdk.gallery import Gallery
     from inkveil.wire.messages import Cost
 
 DEFAULT_FOLDER = Path(".inkveil")
+WRITER_ENCODER = "writers"
 
 Folder = Annotated[Path, typer.Option("--dir", envvar="INKVEIL_DIR", help="The cluster's folder.")]
+Data = Annotated[list[Path], typer.Option(help="A data set; give it again for more.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 IdentityFile = Annotated[
     Path | None, typer.Option("--identity", help="A file from `inkveil keys add` to act as.")
 ]
+
+
+@contextmanager
+def open_gallery(folder: Path, identity: Path | None, name: str) -> "Iterator[Gallery]":
+    from inkveil.sdk.client import Client
+
+    with Client.open(folder, identity) as client:
+        yield client.gallery(name)
 
 
 def printable(text: str) -> str:
@@ -46,6 +57,15 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))
     Console().print(table)
+
+
+def report_erasure(name: str, pending: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"erased": name, "pending": pending})
+    else:
+        typer.echo(
+            f"Erased {name}." + "".join(f" {role} will erase its share when it is back." for role in pending)
+        )
 
 
 def describe_cost(cost: "Cost") -> str:

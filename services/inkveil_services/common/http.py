@@ -15,11 +15,11 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from inkveil.errors import BadInput, InkveilError, Problem, TooLarge, Unauthorized
+from inkveil.errors import BadInput, InkveilError, Problem, TooFast, TooLarge, Unauthorized, Unavailable
 from inkveil.wire.cluster import Address
 from inkveil.wire.mesh import as_problem
 
-EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+KEY_SET_PATH = "/.well-known/jwks.json"
 
 
 def create_app(title: str, **options: Any) -> FastAPI:
@@ -43,7 +43,10 @@ async def _respond(request: Request, error: Exception) -> Response:
         problem = Problem(status=422, code="invalid_request", detail=f"{cause['loc'][-1]}: {cause['msg']}")
     else:
         problem = Problem.of(as_problem(error))
-    headers.update(EXTRA_HEADERS.get(problem.status, {}))
+    if isinstance(error, Unauthorized):
+        headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, TooFast | Unavailable):
+        headers["Retry-After"] = str(error.retry_after)
     if request.url.path.startswith("/v2"):
         return JSONResponse({"error": problem.detail, "code": problem.code}, problem.status, headers)
     document = {"type": "about:blank", "title": HTTPStatus(problem.status).phrase, **problem.model_dump()}

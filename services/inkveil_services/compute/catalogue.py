@@ -5,7 +5,9 @@ from functools import cached_property
 
 from inkveil.errors import Conflict, NotFound
 from inkveil.mpc.graph.program import Program
-from inkveil.wire.messages import Infer, Manifest, Model
+from inkveil.wire.jobs import ModelPass, parse_program
+from inkveil.wire.messages import Manifest, Model
+from inkveil.wire.operations import Infer
 from inkveil_services.compute.store import ModelRow
 
 Title = tuple[str, str]
@@ -16,9 +18,12 @@ class Entry:
     def __init__(self, row: ModelRow) -> None:
         self.row = row
 
-    @cached_property
+    @property
     def program(self) -> Program:
-        return Program.model_validate_json(self.row.program)
+        return parse_program(self.row.program)
+
+    def job(self, rows: int) -> ModelPass:
+        return ModelPass(model_id=self.row.id, program=self.row.program, rows=rows)
 
     @cached_property
     def model(self) -> Model:
@@ -41,6 +46,10 @@ class Catalogue:
 
     def add(self, entry: Entry) -> None:
         self._versions[entry.row.tenant, entry.row.name][entry.row.id] = entry
+
+    def entries(self) -> list[Entry]:
+        found = (entry for versions in self._versions.values() for entry in versions.values())
+        return sorted(found, key=lambda entry: entry.row.id)
 
     def latest(self) -> list[Entry]:
         return [_newest(versions) for _, versions in sorted(self._versions.items())]

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from types import TracebackType
 from typing import Generic, Self, TypeVar, cast
 
@@ -10,10 +11,10 @@ from inkveil.errors import Unavailable
 from inkveil.mpc.ring import Ring
 from inkveil.mpc.steps import Finished, Round, Step
 from inkveil.wire.cluster import Message
-from inkveil.wire.dealing import work
+from inkveil.wire.dealing import epoch_changed, work
 from inkveil.wire.link import Frame, Kind, Link
 from inkveil.wire.mesh import as_problem
-from inkveil.wire.messages import Digest
+from inkveil.wire.operations import Digest
 from inkveil.wire.parts import bytes_to_words, words_to_bytes
 
 T = TypeVar("T")
@@ -27,12 +28,18 @@ class Note(Message, Generic[N]):
     content: N
 
 
+class Signal(Message):
+    """Says only that its sender has got this far."""
+
+
 class Conversation:
     """Its channel is named by the request's digest, so servers that got different requests never meet."""
 
     def __init__(self, index: int, peers: dict[int, Link], epoch: bytes, name: bytes) -> None:
         self.rounds = 0
         self.dealer_bytes = 0
+        self.cleanup = ExitStack()
+        self.when_idle: Callable[[], None] = lambda: None
         self._index, self._epoch = index, epoch
         self._channels = {peer: link.open(name) for peer, link in peers.items()}
 
@@ -40,6 +47,7 @@ class Conversation:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.cleanup.close()
         for channel in self._channels.values():
             channel.close()
             if error:
@@ -69,9 +77,14 @@ class Conversation:
         for peer in self._channels:
             note = kind.model_validate_json((await self._receive(peer, Kind.NOTE)).payload.tobytes())
             if note.epoch != self._epoch:
-                raise Unavailable("epoch_changed", "a server or the dealer has just restarted")
+                raise epoch_changed()
             said[peer] = note.content
         return [said[index] for index in sorted(said)]
+
+    async def swap(self, offers: dict[int, Ring]) -> dict[int, Ring]:
+        """Send each peer its own words, and get as many back from it."""
+        turn = Round(list(offers.items()), [(peer, words.size) for peer, words in offers.items()])
+        return dict(zip(offers, await self._round(turn), strict=True))
 
     async def drive(
         self, step: Step[T], effort: int, before: Callable[[], Awaitable[None]] | None = None

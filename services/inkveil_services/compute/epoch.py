@@ -1,89 +1,138 @@
 """All that a server holds between two starts of any server or of the dealer. None of it outlives them."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from weakref import WeakValueDictionary
 
-from cachetools import LRUCache
+from sqlalchemy import Connection
 
-from inkveil.mpc.graph.program import Loaded
-from inkveil.wire.cluster import Message
-from inkveil.wire.dealing import LOADED_WEIGHTS, Grant
+from inkveil.errors import Conflict, Unavailable
+from inkveil.mpc.additive.party import LEADER
+from inkveil.mpc.ring import Ring
+from inkveil.wire.dealing import Grant, epoch_changed
 from inkveil.wire.link import Kind, Link
-from inkveil.wire.messages import Digest
 from inkveil.wire.parts import bytes_to_words
-from inkveil_services.compute.catalogue import Catalogue, Entry
-from inkveil_services.compute.conversation import Conversation
-from inkveil_services.compute.material import Material
-from inkveil_services.compute.store import Store
+from inkveil_services.compute.catalogue import Entry
+from inkveil_services.compute.conversation import Conversation, Signal
+from inkveil_services.compute.galleries.records import unknown_gallery
+from inkveil_services.compute.galleries.roster import Roster
+from inkveil_services.compute.ledger import PutSubjects, Write
+from inkveil_services.compute.material import Fetch, Material
+from inkveil_services.compute.recovery import recover
+from inkveil_services.compute.storage import Storage
 
-log = logging.getLogger(__name__)
-
-
-class Holdings(Message):
-    models: list[tuple[Digest, str, str, int]]
-    """Id, tenant, name and version."""
+PRELOADED_WEIGHTS = 1 << 25
 
 
 class Epoch:
-    def __init__(self, index: int, grant: Grant, peers: dict[int, Link], dealer: Link, store: Store) -> None:
-        self.index, self.id, self.store = index, grant.epoch, store
-        self.links = [dealer, *peers.values()]
+    def __init__(
+        self, index: int, grant: Grant, peers: dict[int, Link], dealer: Link, storage: Storage
+    ) -> None:
+        self.index, self.id, self.storage, self.peers = index, grant.epoch, storage, peers
         self.material = Material(index, len(peers) + 1, grant, dealer)
-        self.catalogue = Catalogue()
-        self.loaded: LRUCache[bytes, tuple[Loaded, int]] = LRUCache(LOADED_WEIGHTS, lambda held: held[1])
-        self.when_idle: Callable[[], None] = lambda: None
-        self.is_over = False
-        self._peers, self._dealer = peers, dealer
+        self.rosters: dict[tuple[str, str], Roster] = {}
+        self._is_over, self._dealer = False, dealer
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._reading_roster = asyncio.Lock()
+
+    @property
+    def is_live(self) -> bool:
+        return not self._is_over and not any(
+            link.closed.is_set() for link in (self._dealer, *self.peers.values())
+        )
 
     def conversation(self, name: bytes) -> Conversation:
-        return Conversation(self.index, self._peers, self.id, name)
+        return Conversation(self.index, self.peers, self.id, name)
+
+    async def begin(self) -> None:
+        await self.storage.quiet()
+        with self.conversation(self.id) as conversation:
+            self.catalogue, self.diverged = await recover(self.storage, conversation)
+            budget = PRELOADED_WEIGHTS
+            for entry in self.catalogue.latest():
+                if (budget := budget - entry.program.weight_count) >= 0:
+                    await self.material.preload(conversation, entry.job(1), self.weights_of(entry))
 
     def end(self) -> None:
-        self.is_over = True
+        self._is_over = True
         self.material.close()
+
+    def renew(self) -> None:
+        if not self._is_over:
+            self.end()
+            self._dealer.send(Kind.RENEW)
+
+    def weights_of(self, entry: Entry) -> Fetch:
+        async def fetch(_: int) -> Ring:
+            return bytes_to_words(await self.storage.store.model_share(entry.row), entry.program.weight_count)
+
+        return fetch
 
     @contextmanager
     def changing(self) -> Iterator[None]:
         """Around a write. If it is cut short the servers may differ, so they compare again in a new epoch."""
-        try:
+        if not self.is_live:
+            raise epoch_changed()
+        with self.storage.writing():
+            try:
+                yield
+            except BaseException as error:
+                self.renew()
+                if isinstance(error, Unavailable) and error.code != "write_interrupted":
+                    detail = f"{error.detail}; the change will reach every server or none"
+                    raise Unavailable("write_interrupted", detail) from None
+                raise
+
+    async def write(self, conversation: Conversation, write: Write, roster: Roster | None = None) -> None:
+        """See `ledger`. A `roster` learns of the write before any peer is told that it is done."""
+        with self.changing():
+            await self.storage.ledger.prepare(write)
+            await conversation.exchange(Signal())
+            await self.storage.ledger.apply(write)
+            if roster and isinstance(write.change, PutSubjects):
+                self.drop_blocks(roster.put(write.change.subjects, write.id))
+            await conversation.exchange(Signal())
+
+    def drop_blocks(self, places: Iterable[bytes]) -> None:
+        for place in places:
+            self.material.loaded.drop(place)
+
+    @asynccontextmanager
+    async def turn(self, conversation: Conversation, tenant: str, name: str) -> AsyncIterator[None]:
+        """Have a gallery to oneself, at every server. The leader decides the order, and the others follow."""
+        await conversation.meet(Signal())
+        async with (
+            self._turns.setdefault((tenant, name), asyncio.Lock()) if self.index == LEADER else nullcontext()
+        ):
+            await conversation.exchange(Signal())
+            if not self.is_live:
+                raise epoch_changed()
             yield
-        except BaseException:
-            self.end()
-            raise
-        finally:
-            if self.is_over:
-                self._dealer.send(Kind.RENEW)
 
-    async def begin(self) -> None:
-        """Agree with the peers on what can be served, and mask the newest weights.
+    async def find_roster(self, tenant: str, name: str) -> Roster | None:
+        if (tenant, name) in self.diverged:
+            detail = f"the compute servers hold different states of {name}; restore the one that is behind, or delete it"
+            raise Conflict("gallery_diverged", detail)
+        if (tenant, name) not in self.rosters:
+            records = self.storage.records
 
-        A version that some server lacks was never acknowledged, or that server lost it. It is kept, so
-        that it is served again once the server's state is restored.
-        """
-        rows = await self.store.models()
-        with self.conversation(self.id) as conversation:
-            everyone = await conversation.meet(Holdings(models=[row[:4] for row in rows]))
-            held = [set(holdings.models) for holdings in everyone]
-            for _, tenant, name, version in set.union(*held):
-                self.catalogue.note_version((tenant, name), version)
-            for row in rows:
-                if all(row[:4] in models for models in held):
-                    self.catalogue.add(Entry(row))
-                else:
-                    log.warning(
-                        "not serving version %d of %s: another server lacks it", row.version, row.name
-                    )
-            for entry in self.catalogue.latest():
-                if self.loaded.currsize + entry.program.weight_count <= LOADED_WEIGHTS:
-                    await self.load(conversation, entry)
+            def read(c: Connection) -> Roster | None:
+                gallery = records.by_name(c, tenant, name)
+                return Roster(gallery, records.subjects(c, gallery.id)) if gallery else None
 
-    async def load(self, conversation: Conversation, entry: Entry) -> Loaded:
-        """Loading twice in an epoch opens the same value under the same mask, and so tells nothing new."""
-        count = entry.program.weight_count
-        share = bytes_to_words(await self.store.model_share(entry.row.id), count)
-        loaded = await conversation.drive(
-            entry.program.load(self.material.for_weights(entry.row.id), share), count
-        )
-        self.loaded[entry.row.id] = loaded, count
-        return loaded
+            async with self._reading_roster:
+                if (tenant, name) not in self.rosters and (roster := await self.storage.store.transact(read)):
+                    self.rosters[tenant, name] = roster
+        return self.rosters.get((tenant, name))
+
+    async def roster(self, tenant: str, name: str) -> Roster:
+        if roster := await self.find_roster(tenant, name):
+            return roster
+        raise unknown_gallery(name)
+
+    async def forget_roster(self, tenant: str, name: str) -> None:
+        """After the gallery has been erased; a read that began before that must not bring it back."""
+        async with self._reading_roster:
+            if roster := self.rosters.pop((tenant, name), None):
+                self.drop_blocks(roster.places())

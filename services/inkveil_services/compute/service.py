@@ -3,30 +3,52 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from inkveil.errors import Conflict, Unavailable, parse
+from inkveil.wire import operations as ops
 from inkveil.wire.cluster import Cluster
 from inkveil.wire.dealing import Grant
 from inkveil.wire.envelope import Envelope
-from inkveil.wire.keys import SERVER_KEYS_FILE, ServerKeys
 from inkveil.wire.link import Frame, Kind, Link
 from inkveil.wire.listing import SignedListing
 from inkveil.wire.mesh import Mesh
-from inkveil.wire.messages import Cost, Infer, Listing, Publish
-from inkveil.wire.parts import Bytes
-from inkveil_services.compute import models
+from inkveil.wire.messages import Advice, Cost, Listing
+from inkveil.wire.parts import join_parts, split_parts
+from inkveil_services.compute import models, refresh
 from inkveil_services.compute.admission import Admission, Admitted
+from inkveil_services.compute.context import Answer, Context
 from inkveil_services.compute.conversation import Conversation
 from inkveil_services.compute.epoch import Epoch
-from inkveil_services.compute.store import Store
+from inkveil_services.compute.galleries import directory, enrolment, erasure, matching
+from inkveil_services.compute.keyring import Keyring
+from inkveil_services.compute.storage import Storage
 
 log = logging.getLogger(__name__)
 
 MAX_RUNNING = 512
 PATIENCE_SECONDS = 2
 """How long a request waits for an epoch, which is enough for most restarts."""
+
+HANDLERS: dict[type[ops.Request], Callable[[Context, Any], Awaitable[Answer]]] = {
+    ops.Infer: models.infer,
+    ops.Publish: models.publish,
+    ops.ListGalleries: directory.list_galleries,
+    ops.CreateGallery: directory.create,
+    ops.ReadGallery: directory.read_gallery,
+    ops.DeleteGallery: erasure.erase_together,
+    ops.ListSubjects: directory.list_subjects,
+    ops.ReadSubject: directory.read_subject,
+    ops.DeleteSubject: erasure.erase_together,
+    ops.Enroll: enrolment.enroll,
+    ops.Import: enrolment.import_vectors,
+    ops.Identify: matching.identify,
+    ops.Verify: matching.verify,
+    ops.Refresh: refresh.refresh,
+}
 
 
 class ComputeService:
@@ -35,11 +57,8 @@ class ComputeService:
         self._roles = self._cluster.server_roles
         self._partners = ["dealer", *(role for peer, role in enumerate(self._roles) if peer != index)]
         home = folder / self._roles[index]
-        keys, pinned = ServerKeys.read(home / SERVER_KEYS_FILE), self._cluster.servers[index]
-        if (keys.seal_key, keys.verify_key) != (pinned.seal_key, pinned.verify_key):
-            raise Conflict("wrong_keys", f"the keys in {home} are not those that the cluster file pins")
-        self._signer, self._store = keys.signer(), Store(home)
-        self._admission = Admission(folder, index, keys, self._store)
+        self._keyring, self._storage = Keyring(home, self._cluster.servers[index]), Storage(home)
+        self._admission = Admission(folder, index, self._keyring, self._storage.store)
         handlers = {
             ("gateway", Kind.REQUEST): self._on_request,
             ("gateway", Kind.LIST): self._on_list,
@@ -66,16 +85,19 @@ class ComputeService:
         with suppress(Unavailable):
             self._mesh.links(self._partners)[0].send(Kind.RENEW)
 
-    async def _on_grant(self, dealer: Link, frame: Frame) -> None:
+    def _end_epoch(self) -> None:
         if self._beginning:
             self._beginning.cancel()
         if self._epoch:
             self._epoch.end()
+
+    async def _on_grant(self, dealer: Link, frame: Frame) -> None:
+        self._end_epoch()
         if self._mesh.missing(self._partners):
             return
         self._beginning = asyncio.current_task()
         peers = {self._roles.index(link.peer): link for link in self._mesh.links(self._partners[1:])}
-        epoch = Epoch(self._index, parse(Grant, frame.payload.tobytes()), peers, dealer, self._store)
+        epoch = Epoch(self._index, parse(Grant, frame.payload.tobytes()), peers, dealer, self._storage)
         try:
             await epoch.begin()
         except Exception as error:
@@ -88,12 +110,7 @@ class ComputeService:
         self._begun.set()
 
     def _live_epoch(self) -> Epoch | None:
-        epoch = self._epoch
-        return (
-            epoch
-            if epoch and not epoch.is_over and not any(link.closed.is_set() for link in epoch.links)
-            else None
-        )
+        return self._epoch if self._epoch and self._epoch.is_live else None
 
     async def _await_epoch(self, patience: float = PATIENCE_SECONDS) -> Epoch:
         try:
@@ -112,7 +129,7 @@ class ComputeService:
     async def _on_list(self, gateway: Link, frame: Frame) -> None:
         question = parse(Listing, frame.payload.tobytes())
         found = (await self._await_epoch()).catalogue.listing(question.tenant)
-        answer = SignedListing.create(question.model_copy(update={"models": found}), self._signer)
+        answer = SignedListing.create(question.model_copy(update={"models": found}), self._keyring.signer)
         gateway.send(Kind.REPLY, frame.channel, answer.encode())
 
     async def _on_request(self, gateway: Link, frame: Frame) -> None:
@@ -121,24 +138,63 @@ class ComputeService:
             raise Unavailable("overloaded", f"{MAX_RUNNING} requests are already running")
         self._running += 1
         try:
-            request = await self._admission.admit(Envelope.decode(frame.payload, 1))
-            epoch = await self._await_epoch()
-            with epoch.conversation(request.envelope.digest) as conversation:
-                content = await _perform(epoch, conversation, request)
+            sealed, advice = split_parts(frame.payload, 2)
+            request = await self._admission.admit(Envelope.decode(sealed, 1), parse(Advice, bytes(advice)))
+            answer, conversation = await self._answer(request)
         finally:
             self._running -= 1
-        elapsed = round((time.perf_counter() - started) * 1000, 3)
-        cost = Cost(rounds=conversation.rounds, bytes=conversation.bytes, ms=elapsed)
-        gateway.send(
-            Kind.REPLY, frame.channel, request.envelope.reply(self._index, content, cost, self._signer)
+        rounds, traffic = (conversation.rounds, conversation.bytes) if conversation else (0, 0)
+        cost = Cost(rounds=rounds, bytes=traffic, ms=round((time.perf_counter() - started) * 1000, 3))
+        envelope, signer = request.envelope, self._keyring.signer
+        decision = (
+            envelope.attest(f"decision {self._index}", [answer.decision], signer) if answer.decision else b""
         )
-        if not self._running and not epoch.is_over:
-            epoch.when_idle()
+        gateway.send(
+            Kind.REPLY,
+            frame.channel,
+            join_parts([envelope.reply(self._index, answer.content, cost, signer), decision]),
+        )
+        if conversation and not self._running and self._live_epoch():
+            conversation.when_idle()
 
+    async def _answer(self, request: Admitted) -> tuple[Answer, Conversation | None]:
+        operation = request.envelope.header.operation
+        if isinstance(operation, ops.RotateKey):
+            return Answer(self._keyring.next_seal_key()), None
+        if isinstance(operation, ops.Refresh) and self._keyring.is_rotating:
+            detail = "give every server the new cluster file, and then refresh again with --keep-keys"
+            raise Conflict(
+                "keys_not_pinned", f"{self._roles[self._index]} still has its old sealing key: {detail}"
+            )
+        if isinstance(operation, ops.Erasure):
+            return await self._erase(request, operation)
+        return await self._converse(await self._await_epoch(), request)
 
-async def _perform(epoch: Epoch, conversation: Conversation, request: Admitted) -> Bytes:
-    match operation := request.envelope.header.operation:
-        case Infer():
-            return await models.infer(epoch, conversation, request, operation)
-        case Publish():
-            return await models.publish(epoch, conversation, request, operation)
+    async def _converse(self, epoch: Epoch, request: Admitted) -> tuple[Answer, Conversation]:
+        operation = request.envelope.header.operation
+        with epoch.conversation(request.envelope.digest) as conversation:
+            return await HANDLERS[type(operation)](
+                Context(epoch, conversation, request), operation
+            ), conversation
+
+    async def _erase(self, request: Admitted, operation: ops.Erasure) -> tuple[Answer, Conversation | None]:
+        """Without its peers a server erases alone, and its next epoch begins by passing that on."""
+        epoch = self._live_epoch()
+        if (
+            epoch
+            and not request.advice.some_absent
+            and (request.tenant, operation.gallery) not in epoch.diverged
+        ):
+            try:
+                return await self._converse(epoch, request)
+            except Unavailable as error:
+                if error.code == "write_interrupted":
+                    return Answer(), None
+        tombstone, _ = await erasure.find_target(self._storage, request, operation)
+        with self._storage.writing():
+            self._end_epoch()
+            try:
+                await self._storage.tombstones.erase(tombstone)
+            finally:
+                self._ask_for_epoch()
+        return Answer(), None

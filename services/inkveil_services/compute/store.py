@@ -1,17 +1,13 @@
-"""A compute server's database. It holds plain shares: masks never outlive an epoch."""
+"""A compute server's database: its models, and the requests that it has seen. Masks are never stored."""
 
-import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from sqlalchemy import Connection, MetaData, Table, select
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from inkveil_services.common.database import open_database
-
-T = TypeVar("T")
+from inkveil.wire.dealing import epoch_changed
+from inkveil_services.common.database import Database
 
 
 class ModelRow(NamedTuple):
@@ -19,34 +15,21 @@ class ModelRow(NamedTuple):
     tenant: str
     name: str
     version: int
+    head: bytes
+    """The refresh that last changed its shares, if any has."""
     manifest: str
     program: str
 
 
-class Store:
+class Store(Database):
     def __init__(self, folder: Path) -> None:
-        self._engine = open_database(folder, Path(__file__).parent / "migrations")
-        metadata = MetaData()
-        metadata.reflect(self._engine)
-        self.tables: dict[str, Table] = dict(metadata.tables)
+        super().__init__(folder, Path(__file__).parent / "migrations")
         self._models, self._seen = self.tables["models"], self.tables["seen_requests"]
-        # SQLite has one writer, and one thread keeps writes in the order that they were asked for.
-        self._thread = ThreadPoolExecutor(1)
-
-    async def transact(self, action: Callable[[Connection], T]) -> T:
-        """Run `action` in one transaction, which is on disk when this returns."""
-
-        def run() -> T:
-            with self._engine.begin() as connection:
-                return action(connection)
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+        self._see = self._seen.insert()
 
     async def is_first_sight(self, request_id: bytes, expires: int) -> bool:
         try:
-            await self.transact(
-                lambda c: c.execute(self._seen.insert(), {"id": request_id, "expires": expires})
-            )
+            await self.transact(lambda c: c.execute(self._see, {"id": request_id, "expires": expires}))
         except IntegrityError:
             return False
         return True
@@ -63,7 +46,12 @@ class Store:
         query = select(*(self._models.c[column] for column in ModelRow._fields))
         return await self.transact(lambda c: [ModelRow(*row) for row in c.execute(query)])
 
-    async def model_share(self, model_id: bytes) -> bytes:
-        query = select(self._models.c.share).where(self._models.c.id == model_id)
-        share: bytes = await self.transact(lambda c: c.execute(query).scalar_one())
+    async def model_share(self, row: ModelRow) -> bytes:
+        """A share from after a refresh must never meet a peer's from before it."""
+        query = select(self._models.c.share).where(
+            self._models.c.id == row.id, self._models.c.head == row.head
+        )
+        share: bytes | None = await self.transact(lambda c: c.scalar(query))
+        if share is None:
+            raise epoch_changed()
         return share

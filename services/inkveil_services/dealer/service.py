@@ -1,22 +1,30 @@
-"""Grants epochs, and walks programs ahead of the servers to make the leader's corrections."""
+"""Grants epochs, and walks jobs ahead of the servers to make the leader's corrections."""
 
 import asyncio
 import logging
 import secrets
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
-from cachetools import LRUCache
-
-from inkveil.errors import Unavailable, parse
-from inkveil.mpc.additive.party import LEADER, Dealer, nothing
+from inkveil.errors import parse
+from inkveil.mpc.additive.party import LEADER, Dealer
 from inkveil.mpc.additive.protocol import Additive
-from inkveil.mpc.graph.program import Loaded, Program
 from inkveil.mpc.randomness import new_key
+from inkveil.mpc.ring import nothing
 from inkveil.mpc.steps import Finished, Step
 from inkveil.wire.cluster import Cluster
-from inkveil.wire.dealing import LOADED_WEIGHTS, Grant, Order, SpentTickets, pass_stream, weight_stream, work
+from inkveil.wire.dealing import (
+    Grant,
+    LoadedWeights,
+    Order,
+    SpentTickets,
+    epoch_changed,
+    job_stream,
+    weight_stream,
+    work,
+)
+from inkveil.wire.jobs import Weights
 from inkveil.wire.link import NO_CHANNEL, Frame, Kind, Link
 from inkveil.wire.mesh import Handler, Mesh
 from inkveil.wire.parts import words_to_bytes
@@ -31,17 +39,14 @@ class DealerEpoch:
         self.id = secrets.token_bytes(32)
         self.keys = [new_key() for _ in range(parties)]
         self.spent = SpentTickets()
-        self._models: LRUCache[bytes, tuple[Program, Loaded]]
-        self._models = LRUCache(LOADED_WEIGHTS, lambda held: held[0].weight_count)
+        self._loaded = LoadedWeights()
 
-    async def model(self, order: Order) -> tuple[Program, Loaded]:
-        """The program, and the masks of its weights."""
-        if (held := self._models.get(order.model_id)) is None:
-            program = parse(Program, order.program)
-            dealer = Dealer([weight_stream(key, order.model_id) for key in self.keys])
-            loading = program.load(Additive(dealer), nothing(program.weight_count))
-            held = self._models[order.model_id] = program, await _walk(loading, program.weight_count)
-        return held
+    async def masks(self, weights: Weights) -> Any:
+        if (loaded := self._loaded.get(weights)) is None:
+            dealer = Dealer([weight_stream(key, weights) for key in self.keys])
+            loaded = await _walk(weights.load(Additive(dealer), nothing(weights.size)), weights.size)
+            self._loaded.put(weights, loaded)
+        return loaded
 
 
 async def _walk(step: Step[T], effort: int, after: Callable[[], None] = lambda: None) -> T:
@@ -80,14 +85,13 @@ class DealerService:
     async def _on_order(self, leader: Link, frame: Frame) -> None:
         order, epoch = parse(Order, frame.payload.tobytes()), self._epoch
         if epoch is None or order.epoch != epoch.id:
-            raise Unavailable("epoch_changed", "a server or the dealer has just restarted")
+            raise epoch_changed()
         epoch.spent.spend(order.ticket)
-        program, loaded = await epoch.model(order)
-        dealer = Dealer([pass_stream(key, order.ticket) for key in epoch.keys])
+        loaded = [await epoch.masks(weights) for weights in order.job.weights()]
+        dealer = Dealer([job_stream(key, order.ticket) for key in epoch.keys])
 
         def send() -> None:
             leader.send(Kind.WORDS, frame.channel, *map(words_to_bytes, dealer.collect()))
 
         await leader.drain()
-        step = program.run(Additive(dealer), loaded, nothing(order.rows, program.input_size))
-        await _walk(step, order.rows * program.effort, send)
+        await _walk(order.job.rehearse(Additive(dealer), loaded), order.job.effort, send)

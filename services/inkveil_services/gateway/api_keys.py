@@ -5,19 +5,19 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from cachetools import TTLCache, cached
-from sqlalchemy import Engine, MetaData, Table, select
+from cachetools import TTLCache
+from sqlalchemy import Connection, select
 
-from inkveil.errors import Forbidden, Unauthorized
+from inkveil.errors import Unauthorized
 from inkveil.wire.cluster import Scope
-from inkveil_services.common.database import open_database
+from inkveil_services.common.database import Database
 
 CACHE_SECONDS = 1
-"""For this long a revoked key can still list models. The servers refuse all else at once."""
+"""For this long the gateway may still admit a revoked key. The servers refuse it at once."""
 
 
-def open_gateway_database(folder: Path) -> Engine:
-    return open_database(folder / "gateway", Path(__file__).parent / "migrations")
+def gateway_database(folder: Path) -> Database:
+    return Database(folder / "gateway", Path(__file__).parent / "migrations")
 
 
 class Caller(NamedTuple):
@@ -25,33 +25,32 @@ class Caller(NamedTuple):
     tenant: str
     scopes: Sequence[Scope]
 
-    def require(self, scope: Scope) -> None:
-        if scope not in self.scopes:
-            raise Forbidden("missing_scope", f"the key {self.name} lacks the {scope} scope")
-
 
 class ApiKeys:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._keys = Table("api_keys", MetaData(), autoload_with=engine)
-        self._callers = select(*(self._keys.c[column] for column in Caller._fields))
-        self.caller = cached(TTLCache(1024, CACHE_SECONDS))(self._look_up)
+    def __init__(self, database: Database) -> None:
+        self._database, self._keys = database, database.tables["api_keys"]
+        self._recent: TTLCache[bytes, Caller] = TTLCache(1024, CACHE_SECONDS)
 
     def add(self, key: str, caller: Caller) -> None:
-        row = {**caller._asdict(), "key_hash": sha256(key.encode()).digest()}
-        with self._engine.begin() as connection:
-            connection.execute(self._keys.delete().where(self._keys.c.name == caller.name))
-            connection.execute(self._keys.insert(), row)
+        def replace(c: Connection) -> None:
+            self._remove(c, caller.name)
+            c.execute(self._keys.insert(), {**caller._asdict(), "key_hash": sha256(key.encode()).digest()})
+
+        self._database.run(replace)
 
     def revoke(self, name: str) -> None:
-        with self._engine.begin() as connection:
-            connection.execute(self._keys.delete().where(self._keys.c.name == name))
+        self._database.run(lambda c: self._remove(c, name))
 
-    def _look_up(self, key: str) -> Caller:
-        with self._engine.connect() as connection:
-            row = connection.execute(
-                self._callers.where(self._keys.c.key_hash == sha256(key.encode()).digest())
-            ).first()
-        if row is None:
-            raise Unauthorized("unknown_key", "the API key is unknown or has been revoked")
-        return Caller(*row)
+    async def caller(self, key: str) -> Caller:
+        key_hash = sha256(key.encode()).digest()
+        if (caller := self._recent.get(key_hash)) is None:
+            query = select(*(self._keys.c[column] for column in Caller._fields)).where(
+                self._keys.c.key_hash == key_hash
+            )
+            if (row := await self._database.transact(lambda c: c.execute(query).first())) is None:
+                raise Unauthorized("unknown_key", "the API key is unknown or has been revoked")
+            caller = self._recent[key_hash] = Caller(*row)
+        return caller
+
+    def _remove(self, c: Connection, name: str) -> None:
+        c.execute(self._keys.delete().where(self._keys.c.name == name))

@@ -1,29 +1,54 @@
 """The gateway's REST API: the client service's resources, with sealed shares in place of samples."""
 
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 from fastapi import FastAPI, Query, Request, Response
 
 from inkveil.errors import BadInput, Forbidden
 from inkveil.names import check_name
+from inkveil.wire import operations as ops
 from inkveil.wire.cluster import Cluster
-from inkveil.wire.envelope import MEDIA_TYPE, Envelope
+from inkveil.wire.envelope import BODILESS, ENVELOPE_HEADER, MEDIA_TYPE, Envelope
 from inkveil.wire.listing import Catalogue
-from inkveil.wire.messages import MAX_MODEL_BYTES, MAX_VALUES, Infer, Listing, Publish
+from inkveil.wire.messages import Listing
 from inkveil.wire.tls import TLS_FILE
-from inkveil_services.common.http import bearer_token, create_app, json_response, read_body, serve_app
-from inkveil_services.gateway.api_keys import ApiKeys, open_gateway_database
+from inkveil_services.common.http import (
+    KEY_SET_PATH,
+    bearer_token,
+    create_app,
+    json_response,
+    read_body,
+    serve_app,
+)
+from inkveil_services.gateway.api_keys import ApiKeys, gateway_database
+from inkveil_services.gateway.dispatch import Dispatcher
+from inkveil_services.gateway.limits import Target
 from inkveil_services.gateway.relay import Relay
+from inkveil_services.gateway.tokens import Tokens
 
-SHARE_LIMITS = {Infer: 8 * MAX_VALUES + (1 << 20), Publish: MAX_MODEL_BYTES}
+ENVELOPE_OVERHEAD = 1 << 14
+
+
+async def _read_envelope(request: Request, kind: type[ops.Request], parties: int) -> Envelope:
+    if request.method in BODILESS:
+        with suppress(KeyError, ValueError):
+            return Envelope.decode(bytes.fromhex(request.headers[ENVELOPE_HEADER]), parties)
+    elif request.headers.get("content-type") == MEDIA_TYPE:
+        return Envelope.decode(
+            await read_body(request, parties * kind.share_bytes + ENVELOPE_OVERHEAD), parties
+        )
+    detail = "the gateway takes only sealed and signed envelopes; send plain requests to the client service"
+    raise BadInput("plain_data_refused", detail)
 
 
 def build_app(folder: Path, cluster: Cluster) -> FastAPI:
-    keys, relay = ApiKeys(open_gateway_database(folder)), Relay(cluster, folder / "gateway")
+    database, relay = gateway_database(folder), Relay(cluster, folder / "gateway")
+    keys, tokens = ApiKeys(database), Tokens(folder / "gateway", cluster.gateway.issuer)
+    dispatcher = Dispatcher(database, relay, tokens)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -32,41 +57,44 @@ def build_app(folder: Path, cluster: Cluster) -> FastAPI:
 
     app = create_app("Inkveil gateway", lifespan=lifespan)
 
-    async def forward(request: Request, kind: type[Infer | Publish], model: str | None = None) -> Response:
-        """These checks spare the servers work. The servers rely on none of them."""
-        caller = keys.caller(bearer_token(request))
-        caller.require(kind.scope)
-        if request.headers.get("content-type") != MEDIA_TYPE:
-            detail = (
-                f"the gateway takes only sealed shares ({MEDIA_TYPE}); send plain data to the client service"
-            )
-            raise BadInput("plain_data_refused", detail)
-        parties = len(cluster.servers)
-        envelope = Envelope.decode(await read_body(request, parties * SHARE_LIMITS[kind]), parties)
-        operation = envelope.header.operation
-        if not isinstance(operation, kind) or model not in (None, operation.model):
-            raise BadInput("wrong_route", "the envelope was signed for another operation or model")
-        if envelope.header.signer != caller.name:
-            raise Forbidden("wrong_signer", "the envelope is not signed by the holder of this API key")
-        return Response(await relay.forward(envelope), media_type=MEDIA_TYPE)
+    def forwarding(kind: type[ops.Request]) -> Callable[[Request], Awaitable[Response]]:
+        async def forward(request: Request) -> Response:
+            """These checks spare the servers work. The servers rely on none of them."""
+            caller = await keys.caller(bearer_token(request))
+            kind.check_scopes(caller.name, caller.scopes)
+            envelope = await _read_envelope(request, kind, len(cluster.servers))
+            operation = envelope.header.operation
+            if type(operation) is not kind or any(
+                getattr(operation, k) != v for k, v in request.path_params.items()
+            ):
+                raise BadInput("wrong_route", "the envelope was signed for another route")
+            if envelope.header.signer != caller.name:
+                raise Forbidden("wrong_signer", "the envelope is not signed by the holder of this API key")
+            return Response(await dispatcher.serve(caller, envelope), media_type=MEDIA_TYPE)
 
-    @app.post("/v1/recognize")
-    async def recognize(request: Request) -> Response:
-        return await forward(request, Infer)
+        return forward
 
-    @app.post("/v2/models/{name}/infer")
-    async def infer(request: Request, name: str) -> Response:
-        return await forward(request, Infer, check_name(name, "model"))
+    for kind in get_args(ops.AnyRequest):
+        app.add_api_route(kind.route[1], forwarding(kind), methods=[kind.route[0]], name=kind.__name__)
+    app.add_api_route("/v2/models/{model}/infer", forwarding(ops.Infer), methods=["POST"])
 
-    @app.put("/v1/models/{name}")
-    async def publish(request: Request, name: str) -> Response:
-        return await forward(request, Publish, check_name(name, "model"))
+    @app.post(ops.SUBJECT + "/unlock", status_code=204)
+    async def unlock(request: Request, gallery: str, subject: str) -> None:
+        caller = await keys.caller(bearer_token(request))
+        ops.DeleteSubject.check_scopes(caller.name, caller.scopes)
+        await dispatcher.unlock(
+            Target(caller.tenant, check_name(gallery, "gallery"), check_name(subject, "subject"))
+        )
+
+    @app.get(KEY_SET_PATH)
+    async def key_set() -> dict[str, Any]:
+        return tokens.key_set
 
     @app.get("/v1/models", response_model=Catalogue)
     async def models(
         request: Request, nonce: Annotated[str, Query(pattern="^([0-9a-f]{32})?$")] = ""
     ) -> Response:
-        tenant = keys.caller(bearer_token(request)).tenant
+        tenant = (await keys.caller(bearer_token(request))).tenant
         question = Listing(tenant=tenant, nonce=bytes.fromhex(nonce) or secrets.token_bytes(16))
         return json_response(await relay.catalogue(question))
 

@@ -1,10 +1,8 @@
 """A cluster's folder: one cluster file, and a folder of keys and state for each service."""
 
-import fcntl
 import random
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from inkveil.errors import BadInput, Conflict, NotFound
@@ -26,7 +24,7 @@ from inkveil.wire.keys import IDENTITY_FILE, SERVER_KEYS_FILE, Identity, ServerK
 from inkveil.wire.tls import create_certificate
 from inkveil_services.common.database import DATABASE_FILE
 from inkveil_services.common.folders import APP_KEY_FILE
-from inkveil_services.gateway.api_keys import ApiKeys, Caller, open_gateway_database
+from inkveil_services.gateway.api_keys import ApiKeys, Caller, gateway_database
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_TENANT = "default"
@@ -49,10 +47,6 @@ def free_ports(avoid: Sequence[int] = ()) -> Iterator[int]:
             yield port
 
 
-def write_cluster(folder: Path, cluster: Cluster) -> None:
-    write_whole(folder / CLUSTER_FILE, cluster.model_dump_json(indent=2).encode() + b"\n", 0o644)
-
-
 def create_cluster(folder: Path, port: int, parties: int) -> Cluster:
     """New keys for every service, all on loopback. The cluster file is written last."""
     if not 2 <= parties <= MAX_SERVERS:
@@ -69,7 +63,7 @@ def create_cluster(folder: Path, port: int, parties: int) -> Cluster:
         keys = ServerKeys()
         keys.write(home(role) / SERVER_KEYS_FILE)
         certificate = create_certificate(role, home(role))
-        public = {"seal_key": keys.seal_key, "verify_key": keys.verify_key}
+        public = {"seal_key": keys.seal_keys[0], "verify_key": keys.verify_key}
         return ComputeServer(host=LOOPBACK, port=next(ports), certificate=certificate, **public)
 
     cluster = Cluster(
@@ -93,7 +87,7 @@ def create_cluster(folder: Path, port: int, parties: int) -> Cluster:
     )
     for path in (folder / APP_KEY_FILE, folder / "owner" / APP_KEY_FILE):
         write_whole(path, new_token().encode())
-    write_cluster(folder, cluster)
+    cluster.write(folder)
     return cluster
 
 
@@ -104,7 +98,7 @@ def local_cluster(folder: Path, port: int, parties: int | None) -> Cluster:
             raise Conflict("port_in_use", f"port {wanted} is in use; choose another --port")
     if not (folder / CLUSTER_FILE).exists():
         return create_cluster(folder, port, 2 if parties is None else parties)
-    with _editing(folder) as cluster:
+    with Cluster.editing(folder) as cluster:
         if parties not in (None, len(cluster.servers)):
             detail = f"{folder} holds shares for {len(cluster.servers)} compute servers, not {parties}; choose another --dir"
             raise Conflict("other_cluster", detail)
@@ -123,43 +117,34 @@ def local_cluster(folder: Path, port: int, parties: int | None) -> Cluster:
         places = {"client": moved(cluster.client, port), "gateway": moved(cluster.gateway, port + 1)}
         places |= {"owner": moved(cluster.owner), "dealer": moved(cluster.dealer)}
         cluster = cluster.model_copy(update={**places, "servers": tuple(map(moved, cluster.servers))})
-        write_cluster(folder, cluster)
+        cluster.write(folder)
     return cluster
 
 
 def add_key(folder: Path, caller: Caller, path: Path) -> None:
     check_name(caller.name, "key")
     check_name(caller.tenant, "tenant")
-    with _editing(folder) as cluster:
+    with Cluster.editing(folder) as cluster:
         if caller.name in cluster.signers:
             raise Conflict("key_exists", f"there is already a key named {caller.name}")
         if path.exists():
             raise Conflict("file_exists", f"{path} exists; choose another --out")
         signers = {**cluster.signers, caller.name: _issue(folder, path, caller)}
-        write_cluster(folder, cluster.model_copy(update={"signers": signers}))
+        cluster.model_copy(update={"signers": signers}).write(folder)
 
 
 def revoke_key(folder: Path, name: str) -> None:
-    with _editing(folder) as cluster:
+    with Cluster.editing(folder) as cluster:
         if name not in cluster.signers:
             raise NotFound("unknown_key", f"there is no key named {name}")
         signers = {other: signer for other, signer in cluster.signers.items() if other != name}
-        write_cluster(folder, cluster.model_copy(update={"signers": signers}))
-        ApiKeys(open_gateway_database(folder)).revoke(name)
+        cluster.model_copy(update={"signers": signers}).write(folder)
+        ApiKeys(gateway_database(folder)).revoke(name)
 
 
 def _issue(folder: Path, path: Path, caller: Caller) -> Signer:
     identity = Identity(name=caller.name)
     identity.write(path)
-    ApiKeys(open_gateway_database(folder)).add(identity.api_key, caller)
+    ApiKeys(gateway_database(folder)).add(identity.api_key, caller)
     scopes: tuple[Scope, ...] = tuple(caller.scopes)
     return Signer(tenant=caller.tenant, scopes=scopes, verify_key=identity.verify_key)
-
-
-@contextmanager
-def _editing(folder: Path) -> Iterator[Cluster]:
-    """The cluster file, locked against another command that would write it too."""
-    Cluster.read(folder)
-    with (folder / ".edit.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield Cluster.read(folder)

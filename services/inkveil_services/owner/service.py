@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from inkveil.errors import InkveilError
 from inkveil.mpc.graph.signature import Reveal
 from inkveil.sdk.owner import Owner, Publication
-from inkveil.wire.messages import MAX_MODEL_BYTES
+from inkveil.wire.operations import MAX_MODEL_BYTES
 from inkveil_services.common.folders import APP_KEY_FILE
 from inkveil_services.common.http import create_app, read_body, require_token, serve_app
 

@@ -1,1 +1,1 @@
-"""Benchmarks against CrypTen. They need torch, which serving does not."""
+"""Benchmarks against CrypTen and SecretFlow SPU, neither of which serving needs."""

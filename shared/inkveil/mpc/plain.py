@@ -1,5 +1,6 @@
 """The `plain` protocol: the same fixed-point arithmetic in the clear, as the reference for the others."""
 
+from collections.abc import Sequence
 from typing import TypeVar, cast
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from inkveil.mpc.protocol import MAX_BITS, Bilinear, Protocol
 from inkveil.mpc.ring import Ring
 from inkveil.mpc.secret import Secret
-from inkveil.mpc.steps import Finished, Step, advance, local
+from inkveil.mpc.steps import Finished, Step, advance, local, together
 
 T = TypeVar("T")
 
@@ -21,14 +22,17 @@ class Plain(Protocol):
     def to_share(self, x: Secret) -> Ring:
         return x.parts[0]
 
+    def reveal(self, x: Secret) -> Step[Ring]:
+        return local(x.parts[0])
+
     def constant(self, values: Ring) -> Secret:
         return Secret(values)
 
     def load(self, weights: Secret) -> Step[Secret]:
         return local(weights)
 
-    def weigh(self, x: Secret, loaded: Secret, product: Bilinear) -> Step[Secret]:
-        return self.multiply(x, loaded, product)
+    def weigh(self, x: Secret, loaded: Sequence[Secret], product: Bilinear) -> Step[list[Secret]]:
+        return together(*(self.multiply(x, weights, product) for weights in loaded))
 
     def multiply(self, x: Secret, y: Secret, product: Bilinear = np.multiply) -> Step[Secret]:
         return local(Secret(product(x.parts[0], y.parts[0])))

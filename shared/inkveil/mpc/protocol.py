@@ -1,7 +1,7 @@
 """The interface between the ops and a protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Protocol(ABC):
         """This party's share of an output, for its receiver to join."""
 
     @abstractmethod
+    def reveal(self, x: Secret) -> Step[Ring]:
+        """Open x to the servers themselves. Each use is part of what they are declared to learn."""
+
+    @abstractmethod
     def constant(self, values: Ring) -> Secret:
         """Public values as a secret."""
 
@@ -40,8 +44,8 @@ class Protocol(ABC):
         """Prepare weights, once, for any number of calls of `weigh`. Linear maps of the result work too."""
 
     @abstractmethod
-    def weigh(self, x: Secret, loaded: Secret, product: Bilinear) -> Step[Secret]:
-        """`product(x, weights)`, as a product."""
+    def weigh(self, x: Secret, loaded: Sequence[Secret], product: Bilinear) -> Step[list[Secret]]:
+        """`product(x, weights)` for each of the loaded weights, as products."""
 
     @abstractmethod
     def multiply(self, x: Secret, y: Secret, product: Bilinear = np.multiply) -> Step[Secret]:

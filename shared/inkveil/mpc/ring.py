@@ -28,3 +28,8 @@ def decode(values: Ring, fraction: int = FRACTION) -> Floats:
 def join(shares: Sequence[Ring]) -> Ring:
     total: Ring = reduce(np.add, shares)
     return total
+
+
+def nothing(*shape: int) -> Ring:
+    """Zeros that take no memory: a dealer's part of a secret that the servers hold whole."""
+    return np.ndarray(shape, np.int64, bytes(8), strides=(0,) * len(shape))

@@ -90,6 +90,6 @@ def schedule(tasks: Sequence[Task], wanted: Sequence[int]) -> Step[list[Any]]:
             position += len(turn.receive)
 
 
-def together(*steps: Step[T]) -> Step[list[T]]:
+def together(*steps: Step[Any]) -> Step[list[Any]]:
     """Run independent steps in the rounds of the longest."""
     return schedule([Task(step.__iter__) for step in steps], range(len(steps)))

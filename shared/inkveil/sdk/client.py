@@ -3,31 +3,32 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from inkveil.errors import BadInput, Conflict, NotFound, Unavailable
+from inkveil.errors import BadInput, Conflict, NotFound, Unavailable, validated
 from inkveil.mpc.graph.outputs import read_outputs
 from inkveil.mpc.randomness import split
 from inkveil.mpc.ring import Ring, join
 from inkveil.names import check_name
-from inkveil.sdk.connection import Connection
+from inkveil.sdk.connection import RETRY_PAUSES, Connection
+from inkveil.sdk.gallery import Gallery
 from inkveil.sdk.inputs import SampleLike, as_samples, encoded_rows, sample_rows
 from inkveil.sdk.results import Inference, Recognition, check_classifier, ranked_results
 from inkveil.wire.cluster import Cluster
 from inkveil.wire.keys import Identity
-from inkveil.wire.messages import Cost, Infer, Model
+from inkveil.wire.messages import Cost, GalleryPage, GalleryState, Model
+from inkveil.wire.operations import Infer, ListGalleries
 from inkveil.wire.parts import bytes_to_words, words_to_bytes
-
-RETRY_PAUSES = (0, 0.05, 0.3)
-"""Before each further try, when a model or an epoch changes under a request."""
 
 
 class Client(Connection):
     role = "client"
 
-    def __init__(self, cluster: Cluster, identity: Identity) -> None:
-        super().__init__(cluster, identity)
+    def __init__(self, cluster: Cluster, identity: Identity, folder: Path | None = None) -> None:
+        super().__init__(cluster, identity, folder)
+        self._galleries: dict[str, GalleryState] = {}
         self._known: dict[tuple[str, int | None], Model] = {}
 
     def model(self, name: str, version: int | None = None) -> Model:
@@ -41,6 +42,13 @@ class Client(Connection):
             raise NotFound("unknown_model", f"the model {name} has no version {version}")
         names = ", ".join(sorted({m.name for m in versions})[:20]) or "none yet"
         raise NotFound("unknown_model", f"there is no model named {name}; the models are: {names}")
+
+    def gallery(self, name: str) -> Gallery:
+        """A handle on a gallery, whether or not it exists yet."""
+        return Gallery(self, check_name(name, "gallery"), self._galleries)
+
+    def galleries(self, after: str | None = None, limit: int = 100) -> GalleryPage:
+        return self.ask(validated(ListGalleries, after=after, limit=limit), GalleryPage)[0]
 
     def recognize(
         self, model: str, samples: Sequence[SampleLike], alternatives: int = 5, version: int | None = None
@@ -71,10 +79,10 @@ class Client(Connection):
         """
         rows, width = len(shares[0]), 1 + sum(output.size for output in model.outputs)
         operation = Infer(model=model.name, model_id=bytes.fromhex(model.id), latest=latest, rows=rows)
-        replies, cost = self.call(
-            "POST", "/v1/recognize", operation, [words_to_bytes(share) for share in shares]
-        )
-        return [bytes_to_words(reply, rows * width).reshape(rows, width) for reply in replies], cost
+        replies = self.call(operation, [words_to_bytes(share) for share in shares])
+        return [
+            bytes_to_words(reply, rows * width).reshape(rows, width) for reply in replies.contents
+        ], replies.cost
 
     def _infer(self, name: str, version: int | None, rows: Callable[[Model], ArrayLike]) -> Inference:
         """The description of a model is remembered, so it may be stale: then it is read again."""
@@ -92,11 +100,8 @@ class Client(Connection):
             try:
                 results, cost = self.infer_shares(model, shares, latest=version is None)
                 return Inference(read_outputs(model, join(results)), model, cost)
-            except (Conflict, Unavailable) as error:
-                if (
-                    error.code not in ("stale_model", "epoch_changed")
-                    or (pause := next(pauses, None)) is None
-                ):
+            except Conflict as error:
+                if error.code != "stale_model" or (pause := next(pauses, None)) is None:
                     raise
             time.sleep(pause)
             model = self.model(name, version)

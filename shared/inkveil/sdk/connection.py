@@ -1,6 +1,7 @@
 """Talking to the compute servers through a gateway that is not trusted."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
@@ -9,15 +10,18 @@ from typing import Any, ClassVar, Self
 import httpx
 from pydantic import ValidationError
 
-from inkveil.errors import BadReply, Forbidden, NotFound, Problem, Unavailable
-from inkveil.wire.cluster import Cluster
-from inkveil.wire.envelope import LIFETIME_SECONDS, MEDIA_TYPE, Envelope, new_header
+from inkveil.errors import BadReply, Forbidden, M, NotFound, Problem, Unauthorized, Unavailable
+from inkveil.wire.cluster import Cluster, ComputeServer
+from inkveil.wire.envelope import BODILESS, ENVELOPE_HEADER, MEDIA_TYPE, Envelope, Replies, new_header
 from inkveil.wire.keys import IDENTITY_FILE, Identity
 from inkveil.wire.listing import Catalogue, verified_models
-from inkveil.wire.messages import Cost, Listing, Model, Operation
+from inkveil.wire.messages import Listing, Model
+from inkveil.wire.operations import AnyRequest
 from inkveil.wire.parts import Bytes
 from inkveil.wire.tls import pinned_context
 
+RETRY_PAUSES = (0, 0.05, 0.3)
+"""Before each further try, when an epoch, a key or a description changes under a request."""
 PROMPT_SECONDS = 5
 """For connecting, and for questions that need no computation."""
 
@@ -27,7 +31,9 @@ class Connection:
 
     role: ClassVar[str]
 
-    def __init__(self, cluster: Cluster, identity: Identity) -> None:
+    def __init__(self, cluster: Cluster, identity: Identity, folder: Path | None = None) -> None:
+        """With a `folder`, its cluster file is read again when the servers' sealing keys change."""
+        self._folder = folder
         if identity.name not in cluster.signers:
             raise Forbidden("unknown_key", f"the cluster file has no key named {identity.name}")
         self.cluster, self.tenant = cluster, cluster.signers[identity.name].tenant
@@ -49,7 +55,7 @@ class Connection:
         path = Path(identity or Path(folder, cls.role, IDENTITY_FILE))
         if not path.is_file():
             raise NotFound("no_identity", f"there is no identity file at {path}")
-        return cls(cluster, Identity.read(path))
+        return cls(cluster, Identity.read(path), Path(folder))
 
     def close(self) -> None:
         self._http.close()
@@ -62,12 +68,12 @@ class Connection:
 
     def check_ready(self) -> None:
         """Raise `Unavailable`, with the cause, unless every server and the dealer are ready."""
-        self._send("GET", "/v2/health/ready")
+        self.send("GET", "/v2/health/ready")
 
     def versions(self) -> list[Model]:
         """Every version of this tenant's models, by name and then oldest first."""
         question = Listing(tenant=self.tenant, nonce=secrets.token_bytes(16))
-        body = self._send("GET", "/v1/models", params={"nonce": question.nonce.hex()})
+        body = self.send("GET", "/v1/models", params={"nonce": question.nonce.hex()})
         try:
             catalogue = Catalogue.model_validate_json(body)
         except ValidationError:
@@ -78,19 +84,47 @@ class Connection:
         """The newest version of each model."""
         return list({model.name: model for model in self.versions()}.values())
 
-    def call(
-        self, method: str, path: str, operation: Operation, contents: Sequence[Bytes]
-    ) -> tuple[list[bytes], Cost]:
+    def call(self, operation: AnyRequest, contents: Sequence[Bytes] | None = None) -> Replies:
         """Seal one of `contents` to each server, and return what each signed and sealed back."""
-        header, reply_key = new_header(self._name, operation)
-        envelope = Envelope.create(header, contents, self.cluster.servers, self._signer)
-        timeout = httpx.Timeout(LIFETIME_SECONDS + PROMPT_SECONDS, connect=PROMPT_SECONDS)
-        body = self._send(
-            method, path, content=envelope.encode(), headers={"Content-Type": MEDIA_TYPE}, timeout=timeout
-        )
-        return envelope.read_replies(body, self.cluster.servers, reply_key)
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            servers = self.cluster.servers
+            try:
+                return self._call_once(operation, contents or [b""] * len(servers), servers)
+            except (Unauthorized, Unavailable) as error:
+                if error.code == "wrong_seal" and self._folder:
+                    self.cluster = Cluster.read(self._folder)
+                # A write that was cut short may yet complete, so the servers never give it this code.
+                may_work = error.code == "epoch_changed" or self.cluster.servers != servers
+                if not may_work or (pause := next(pauses, None)) is None:
+                    raise
+            time.sleep(pause)
 
-    def _send(self, method: str, path: str, **options: Any) -> bytes:
+    def ask(
+        self, operation: AnyRequest, kind: type[M], contents: Sequence[Bytes] | None = None
+    ) -> tuple[M, Replies]:
+        """For an answer that is no secret from the servers, each of which gives the whole of it."""
+        replies = self.call(operation, contents)
+        return kind.model_validate_json(replies.contents[0]), replies
+
+    def _call_once(
+        self, operation: AnyRequest, contents: Sequence[Bytes], servers: Sequence[ComputeServer]
+    ) -> Replies:
+        header, reply_key = new_header(self._name, operation)
+        envelope = Envelope.create(header, contents, servers, self._signer)
+        method, options = (
+            operation.route[0],
+            {"content": envelope.encode(), "headers": {"Content-Type": MEDIA_TYPE}},
+        )
+        if method in BODILESS:
+            options = {"headers": {ENVELOPE_HEADER: envelope.encode().hex()}}
+        timeout = httpx.Timeout(operation.seconds + PROMPT_SECONDS, connect=PROMPT_SECONDS)
+        return envelope.read_replies(
+            self.send(method, operation.path, timeout=timeout, **options), servers, reply_key
+        )
+
+    def send(self, method: str, path: str, **options: Any) -> bytes:
+        """One HTTP request. Nothing in the answer has been verified."""
         try:
             response = self._http.request(method, path, **options)
         except httpx.RequestError as error:
@@ -102,8 +136,9 @@ class Connection:
             document = response.json()
             detail = document.get("detail") or document["error"]
             problem = Problem(status=response.status_code, code=document["code"], detail=detail)
+            pause = int(response.headers.get("retry-after", 1))
         except (ValueError, LookupError, AttributeError):
             raise BadReply(
                 "bad_gateway", f"the gateway answered {response.status_code} without a cause"
             ) from None
-        raise problem.error()
+        raise problem.error(pause)

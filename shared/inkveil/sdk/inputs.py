@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from inkveil.errors import BadInput, TooLarge, first_cause
+from inkveil.errors import BadInput, TooLarge, validated
 from inkveil.ink.features import FEATURES, ink_features
 from inkveil.ink.sample import Sample
 from inkveil.mpc.ring import Floats, Ring, encode
-from inkveil.wire.messages import MAX_ROWS, MAX_VALUES, Model
+from inkveil.wire.messages import Model
+from inkveil.wire.operations import MAX_ROWS, MAX_VALUES
 
 SampleLike = Sample | Mapping[str, Any]
 
@@ -21,10 +22,7 @@ class _Samples(BaseModel):
 
 
 def as_samples(samples: Sequence[SampleLike]) -> list[Sample]:
-    try:
-        return _Samples.model_validate({"samples": samples}).samples
-    except ValidationError as error:
-        raise BadInput("invalid_request", first_cause(error)) from None
+    return validated(_Samples, samples=samples).samples
 
 
 def max_rows(model: Model) -> int:

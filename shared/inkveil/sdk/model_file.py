@@ -1,6 +1,5 @@
 """Reading an owner's ONNX file and its labels."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -44,29 +43,6 @@ def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
 
 def metadata(model: onnx.ModelProto, key: str) -> str | None:
     return {entry.key: entry.value for entry in model.metadata_props}.get(f"inkveil.{key}")
-
-
-def parse_labels(text: str, place: str) -> list[str]:
-    """A JSON list, or one label a line. Blank lines are passed over."""
-    lines = [line.strip() for line in text.strip().splitlines()]
-    try:
-        labels = json.loads(text)
-    except (ValueError, RecursionError):
-        labels = lines
-    if isinstance(labels, dict):
-        raise BadInput("invalid_labels", f"{place} holds a JSON object; give a list, or one label a line")
-    if not isinstance(labels, list):
-        labels = lines
-    if not all(isinstance(label, str | int) for label in labels):
-        raise BadInput("invalid_labels", f"{place} must list strings")
-    return [str(label) for label in labels if label != ""]
-
-
-def read_labels(path: Path) -> list[str]:
-    try:
-        return parse_labels(path.read_text("utf-8-sig"), str(path))
-    except UnicodeDecodeError:
-        raise BadInput("invalid_labels", f"{path} is not UTF-8 text") from None
 
 
 def check_labels(labels: Sequence[str], classes: int | None) -> None:

@@ -9,7 +9,7 @@ import onnx
 from pydantic import BaseModel
 
 from inkveil import bundled
-from inkveil.errors import BadInput, BadReply
+from inkveil.errors import BadInput
 from inkveil.ink import features
 from inkveil.mpc.graph.compiler import Compiled, compile_model
 from inkveil.mpc.graph.instructions import Clamp
@@ -20,10 +20,12 @@ from inkveil.mpc.randomness import split
 from inkveil.mpc.ring import decode, encode
 from inkveil.names import check_name
 from inkveil.sdk.connection import Connection
-from inkveil.sdk.model_file import check_labels, load_model, metadata, parse_labels
+from inkveil.sdk.lists import parse_list
+from inkveil.sdk.model_file import check_labels, load_model, metadata
 from inkveil.sdk.plaintext import Plaintext
 from inkveil.wire.envelope import digest
-from inkveil.wire.messages import Cost, Manifest, Model, Publish
+from inkveil.wire.messages import Cost, Manifest, Model
+from inkveil.wire.operations import Publish
 from inkveil.wire.parts import join_parts, words_to_bytes
 
 PROBES = 2
@@ -82,7 +84,7 @@ class Owner(Connection):
         compiled = compile_model(source, reveal, input_range, top_k)
         signature, program, weights = compiled
         if labels is None and (embedded := metadata(source, "labels")):
-            labels = parse_labels(embedded, "the model's inkveil.labels")
+            labels = parse_list(embedded, "the model's inkveil.labels")
         if labels is not None:
             check_labels(labels, signature.classes)
         deviation = _deviation(
@@ -100,13 +102,9 @@ class Owner(Connection):
             for share in split(weights, len(self.cluster.servers))
         ]
         operation = Publish(model=name, description_hash=digest("model", *public))
-        replies, cost = self.call("PUT", f"/v1/models/{name}", operation, contents)
-        if len(set(replies)) != 1:
-            raise BadReply("servers_disagree", "the compute servers stored different versions")
+        model, replies = self.ask(operation, Model, contents)
         clamps = sum(isinstance(node.instruction, Clamp) for node in program.nodes)
-        return Publication(
-            model=Model.model_validate_json(replies[0]), clamps=clamps, deviation=deviation, cost=cost
-        )
+        return Publication(model=model, clamps=clamps, deviation=deviation, cost=replies.cost)
 
 
 def _deviation(source: onnx.ModelProto, compiled: Compiled) -> float | None:

@@ -1,13 +1,13 @@
 """What the SDK returns."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
 from inkveil.errors import BadInput
 from inkveil.mpc.graph.outputs import Outputs
-from inkveil.wire.messages import Cost, Model
+from inkveil.wire.messages import Cost, Model, SubjectState
 
 
 class Inference(NamedTuple):
@@ -73,3 +73,28 @@ def ranked_results(model: Model, outputs: Outputs, alternatives: int) -> list[Re
         )
         for indices, row in zip(order[:, : max(1, alternatives)].tolist(), shown.tolist(), strict=True)
     ]
+
+
+Decision = Literal["accept", "reject", "insufficient"]
+
+
+class Identification(BaseModel):
+    decision: Decision
+    subject: str | None = None
+    cost: Cost = Cost()
+
+
+class Verification(BaseModel):
+    decision: Decision
+    token: str | None = None
+    cost: Cost = Cost()
+
+
+class Enrollment(SubjectState):
+    cost: Cost
+
+
+class SubjectStatus(SubjectState):
+    failures: int
+    """Failed attempts since the last accept, as the gateway counts them."""
+    locked: bool

@@ -1,5 +1,8 @@
 """The cluster file: every address and public key, and who may ask for what. It holds no secret."""
 
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -7,12 +10,13 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from inkveil.errors import NotFound, parse
+from inkveil.files import write_whole
 from inkveil.names import Name
 
 CLUSTER_FILE = "cluster.json"
 MAX_SERVERS = 8
 
-Scope = Literal["recognize", "publish"]
+Scope = Literal["recognize", "publish", "enroll", "identify", "verify", "admin", "operate"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 Key = Annotated[bytes, Field(min_length=32, max_length=32)]
 
@@ -49,6 +53,9 @@ class Service(Address):
 class Gateway(Service):
     tls: bool = False
     """Serve HTTPS on loopback too. Anywhere else it always does."""
+
+    issuer: str | None = None
+    """The `iss` of its tokens. By default it is derived from the key that signs them."""
 
     @property
     def uses_tls(self) -> bool:
@@ -88,6 +95,18 @@ class Cluster(Message):
                 "no_cluster", f"there is no {path}; start a cluster with `inkveil up`, or pass --dir"
             )
         return parse(cls, path.read_bytes(), "invalid_cluster_file", str(path))
+
+    @classmethod
+    @contextmanager
+    def editing(cls, folder: Path) -> Iterator[Self]:
+        """The cluster file, locked against another command that would write it too."""
+        cls.read(folder)
+        with (folder / ".edit.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield cls.read(folder)
+
+    def write(self, folder: Path) -> None:
+        write_whole(folder / CLUSTER_FILE, self.model_dump_json(indent=2).encode() + b"\n", 0o644)
 
     @property
     def server_roles(self) -> list[str]:

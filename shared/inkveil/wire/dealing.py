@@ -4,19 +4,21 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
+from cachetools import LRUCache
 from pydantic import Field, NonNegativeInt
 
-from inkveil.errors import Conflict
+from inkveil.errors import Conflict, Unavailable
 from inkveil.mpc.randomness import Stream
 from inkveil.mpc.ring import Ring
 from inkveil.mpc.steps import Finished, Round, Step, advance
 from inkveil.wire.cluster import Key, Message
-from inkveil.wire.messages import MAX_ROWS, Digest
+from inkveil.wire.jobs import AnyJob, Weights
+from inkveil.wire.operations import Digest
 
 HEAVY_EFFORT = 400_000
 """Above this many values a computation leaves the event loop, which must keep its links alive."""
-LOADED_WEIGHTS = 1 << 25
-"""How many masked weights a server, or the dealer, keeps in memory."""
+LOADED_VALUES = 5 << 26
+"""How many masked values a party keeps in memory: the largest gallery, and models beside it."""
 
 
 class Grant(Message):
@@ -27,22 +29,40 @@ class Grant(Message):
 
 
 class Order(Message):
-    """The leader asks for the corrections of one pass."""
+    """The leader asks for the corrections of one job."""
 
     epoch: Digest
     ticket: NonNegativeInt
-    model_id: Digest
-    program: str
-    rows: int = Field(ge=1, le=MAX_ROWS)
+    job: AnyJob
 
 
-def pass_stream(key: bytes, ticket: int) -> Stream:
+def epoch_changed() -> Unavailable:
+    return Unavailable("epoch_changed", "a server or the dealer has just restarted")
+
+
+def job_stream(key: bytes, ticket: int) -> Stream:
     return Stream(key, f"ticket {ticket}")
 
 
-def weight_stream(key: bytes, model_id: bytes) -> Stream:
-    """The id is a hash of the seals that the weights came in, so one stream masks one set of weights."""
-    return Stream(key, f"weights {model_id.hex()}")
+def weight_stream(key: bytes, weights: Weights) -> Stream:
+    return Stream(key, f"weights {weights.id.hex()}")
+
+
+class LoadedWeights:
+    """What one party has masked in this epoch; the least recently used go first."""
+
+    def __init__(self) -> None:
+        self._held: LRUCache[bytes, tuple[Weights, Any]] = LRUCache(LOADED_VALUES, lambda held: held[0].size)
+
+    def get(self, weights: Weights) -> Any | None:
+        held = self._held.get(weights.place)
+        return held[1] if held and held[0].id == weights.id else None
+
+    def put(self, weights: Weights, loaded: Any) -> None:
+        self._held[weights.place] = weights, loaded
+
+    def drop(self, place: bytes) -> None:
+        self._held.pop(place, None)
 
 
 class SpentTickets:

@@ -8,10 +8,11 @@ header and to one server, so that nobody can put another's seal under a signatur
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
-from typing import Self
+from typing import NamedTuple, Self
 
 from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives import hpke
@@ -20,10 +21,14 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 
 from inkveil.errors import BadInput, BadReply, Unauthorized, parse
 from inkveil.wire.cluster import ComputeServer
-from inkveil.wire.messages import Cost, Header, Operation
+from inkveil.wire.messages import Cost, Remark
+from inkveil.wire.operations import AnyRequest, Erasure, Header
 from inkveil.wire.parts import Bytes, join_parts, split_parts
 
 MEDIA_TYPE = "application/vnd.inkveil.sealed"
+ENVELOPE_HEADER = "Inkveil-Envelope"
+"""Holds the envelope, in hexadecimal, where the method has no body."""
+BODILESS = ("GET", "DELETE")
 LIFETIME_SECONDS = 300
 MAX_HEADER_BYTES = 4096
 
@@ -47,6 +52,13 @@ def is_signed(signature: Bytes, content: bytes, verify_key: bytes) -> bool:
 
 def _seal(content: Bytes, key: bytes, info: bytes) -> bytes:
     return _SUITE.encrypt(content, X25519PublicKey.from_public_bytes(key), info)
+
+
+class Replies(NamedTuple):
+    contents: list[bytes]
+    cost: Cost
+    remark: Remark
+    absent: list[int]
 
 
 @dataclass(frozen=True)
@@ -95,48 +107,57 @@ class Envelope:
         """Names this request, with all of its seals."""
         return digest("request", self.raw_header, self.hashes)
 
-    def unseal(self, index: int, key: X25519PrivateKey) -> bytes:
+    def unseal(self, index: int, keys: Sequence[X25519PrivateKey]) -> bytes:
         """At server `index`, once it has checked the signature."""
         (seal,) = self.seals
         if sha256(seal).digest() != self.hashes[32 * index : 32 * (index + 1)]:
             raise Unauthorized("wrong_seal", "the seal is not the one that was signed for this server")
-        try:
-            return _SUITE.decrypt(seal, key, digest(f"share {index}", self.raw_header))
-        except InvalidTag:
-            raise Unauthorized(
-                "wrong_seal", "the seal was not made for this server and this header"
-            ) from None
+        for key in keys:
+            with suppress(InvalidTag):
+                return _SUITE.decrypt(seal, key, digest(f"share {index}", self.raw_header))
+        raise Unauthorized(
+            "wrong_seal", "the seal was not made for this header and this server's current key"
+        )
 
     def reply(self, index: int, content: Bytes, cost: Cost, key: Ed25519PrivateKey) -> bytes:
-        purpose = f"reply {index}"
-        sealed = _seal(content, self.header.reply_key, digest(purpose, self.digest))
-        spent = cost.encode()
-        return join_parts([spent, sealed, key.sign(digest(purpose, self.digest, spent, sealed))])
+        sealed = _seal(content, self.header.reply_key, digest(f"reply {index}", self.digest))
+        return self.attest(f"reply {index}", [cost.encode(), sealed], key)
 
-    def read_replies(
-        self, data: Bytes, servers: Sequence[ComputeServer], key: X25519PrivateKey
-    ) -> tuple[list[bytes], Cost]:
-        """Each server's content, and the cost of the whole."""
-        contents, costs = [], []
+    def attest(self, purpose: str, parts: Sequence[Bytes], key: Ed25519PrivateKey) -> bytes:
+        """`parts`, signed as an answer to this request."""
+        return join_parts([*parts, key.sign(digest(purpose, self.digest, *parts))])
+
+    def attested(self, purpose: str, data: Bytes, count: int, server: ComputeServer) -> list[memoryview]:
+        with suppress(BadInput):
+            *parts, signature = split_parts(data, count + 1)
+            if is_signed(signature, digest(purpose, self.digest, *parts), server.verify_key):
+                return parts
+        raise BadReply("forged_reply", f"{purpose} is not what its server signed for this request")
+
+    def read_replies(self, data: Bytes, servers: Sequence[ComputeServer], key: X25519PrivateKey) -> Replies:
         try:
-            replies = [split_parts(reply, 3) for reply in split_parts(data, len(servers))]
+            *replies, remark = split_parts(data, len(servers) + 1)
+            remarked = parse(Remark, bytes(remark))
         except BadInput as error:
             raise BadReply("forged_reply", f"the gateway's answer is malformed: {error.detail}") from None
-        for index, (server, (spent, sealed, signature)) in enumerate(zip(servers, replies, strict=True)):
-            purpose = f"reply {index}"
-            if not is_signed(signature, digest(purpose, self.digest, spent, sealed), server.verify_key):
-                raise BadReply("forged_reply", f"compute-{index} did not sign this reply to this request")
-            contents.append(_SUITE.decrypt(sealed, key, digest(purpose, self.digest)))
-            costs.append(Cost.model_validate_json(bytes(spent)))
-        total = Cost(
+        # One server is enough for an erasure: it passes it on, and the rest are useless without its share.
+        may_lack = isinstance(self.header.operation, Erasure) and any(replies)
+        absent = [index for index, reply in enumerate(replies) if may_lack and not reply]
+        contents, costs = [], []
+        for index, (server, reply) in enumerate(zip(servers, replies, strict=True)):
+            if index not in absent:
+                spent, sealed = self.attested(f"reply {index}", reply, 2, server)
+                contents.append(_SUITE.decrypt(sealed, key, digest(f"reply {index}", self.digest)))
+                costs.append(Cost.model_validate_json(bytes(spent)))
+        cost = Cost(
             rounds=max(c.rounds for c in costs),
             bytes=sum(c.bytes for c in costs),
             ms=max(c.ms for c in costs),
         )
-        return contents, total
+        return Replies(contents, cost, remarked, absent)
 
 
-def new_header(signer: str, operation: Operation) -> tuple[Header, X25519PrivateKey]:
+def new_header(signer: str, operation: AnyRequest) -> tuple[Header, X25519PrivateKey]:
     """A header, and the key that opens the replies to it and nothing else."""
     key = X25519PrivateKey.generate()
     header = Header(

@@ -10,15 +10,12 @@ from pydantic import Field
 
 from inkveil.errors import parse
 from inkveil.files import write_whole
+from inkveil.mpc.randomness import new_key
 from inkveil.names import Name
 from inkveil.wire.cluster import Key, Message
 
 IDENTITY_FILE = "identity.json"
 SERVER_KEYS_FILE = "keys.json"
-
-
-def _new_key() -> bytes:
-    return secrets.token_bytes(32)
 
 
 def new_token() -> str:
@@ -27,7 +24,7 @@ def new_token() -> str:
 
 class SigningKeys(Message):
     format: Literal[1] = 1
-    signing_key: Key = Field(default_factory=_new_key, repr=False)
+    signing_key: Key = Field(default_factory=new_key, repr=False)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -52,11 +49,15 @@ class Identity(SigningKeys):
 
 
 class ServerKeys(SigningKeys):
-    unsealing_key: Key = Field(default_factory=_new_key, repr=False)
+    unsealing_key: Key = Field(default_factory=new_key, repr=False)
+    next_unsealing_key: Key | None = Field(None, repr=False)
+    """Takes over once the cluster file pins it."""
 
-    def unsealer(self) -> X25519PrivateKey:
-        return X25519PrivateKey.from_private_bytes(self.unsealing_key)
+    def unsealers(self) -> list[X25519PrivateKey]:
+        keys = (self.unsealing_key, self.next_unsealing_key)
+        return [X25519PrivateKey.from_private_bytes(key) for key in keys if key]
 
     @property
-    def seal_key(self) -> bytes:
-        return self.unsealer().public_key().public_bytes_raw()
+    def seal_keys(self) -> list[bytes]:
+        """The current one, and the next if there is one."""
+        return [key.public_key().public_bytes_raw() for key in self.unsealers()]

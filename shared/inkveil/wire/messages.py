@@ -1,55 +1,13 @@
-"""What clients and owners ask of the compute servers, and what they are told."""
+"""What clients and owners are told, and what the gateway adds on the way."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from inkveil.mpc.graph.signature import Signature
 from inkveil.names import Name
-from inkveil.wire.cluster import Key, Message, Scope
-
-MAX_ROWS = 4096
-MAX_VALUES = 1 << 22
-"""In the input of one request, and again in its output."""
-MAX_MODEL_BYTES = 160 << 20
-"""One server's share of the weights, and the program."""
-
-Digest = Key
-Nonce = Annotated[bytes, Field(min_length=16, max_length=16)]
-
-
-class Infer(Message):
-    """Each seal holds a share of the rows."""
-
-    op: Literal["infer"] = "infer"
-    scope: ClassVar[Scope] = "recognize"
-    model: Name
-    model_id: Digest
-    """The version whose description the client has read."""
-    latest: bool
-    """Refuse if a newer version has been published since."""
-    rows: int = Field(ge=1, le=MAX_ROWS)
-
-
-class Publish(Message):
-    """Each seal holds the manifest, the program and a share of the weights."""
-
-    op: Literal["publish"] = "publish"
-    scope: ClassVar[Scope] = "publish"
-    model: Name
-    description_hash: Digest
-    """Of the manifest and the program, which must be the same for every server."""
-
-
-Operation = Annotated[Infer | Publish, Field(discriminator="op")]
-
-
-class Header(Message):
-    id: Nonce
-    expires: int
-    signer: Name
-    reply_key: Key
-    operation: Operation
+from inkveil.wire.cluster import Message
+from inkveil.wire.operations import Calibration, Nonce, Settings, Variant
 
 
 class Manifest(Signature, Message):
@@ -87,3 +45,62 @@ class Cost(Message):
         return Cost(
             rounds=self.rounds + later.rounds, bytes=self.bytes + later.bytes, ms=round(self.ms + later.ms, 3)
         )
+
+
+class GalleryEntry(Settings):
+    name: Name
+
+
+class GalleryPage(Message):
+    galleries: list[GalleryEntry]
+    next: str | None
+    """Pass it as `after` for the next page."""
+
+
+class GalleryState(GalleryEntry):
+    id: Nonce
+    calibration: Calibration
+    subjects: int
+    enrolled: int
+    variants: tuple[Variant, ...]
+    """Those that its subjects have."""
+    created: bool = False
+    """Whether the request that this answers made it."""
+
+
+class SubjectState(Message):
+    subject: Name
+    status: Literal["enrolling", "enrolled"]
+    remaining: int
+    """Characters still needed."""
+
+
+class SubjectPage(Message):
+    subjects: list[SubjectState]
+    next: str | None
+
+
+class Imported(Message):
+    imported: int
+    skipped: int
+
+
+class Refreshed(Message):
+    models: int
+    galleries: int
+    subjects: int
+
+
+class Advice(Message):
+    """From the gateway to the servers, unsigned. At worst it turns an accept into a reject."""
+
+    locked: tuple[Name, ...] = ()
+    some_absent: bool = False
+
+
+class Remark(Message):
+    """From the gateway to the client, beside the servers' signed replies."""
+
+    token: str | None = None
+    failures: int = 0
+    locked: bool = False

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inkveil.errors import BadInput
-from inkveil.mpc.ring import Ring
+from inkveil.mpc.ring import Ring, join
 
 Bytes = bytes | bytearray | memoryview
 
@@ -37,3 +37,8 @@ def bytes_to_words(data: Bytes, count: int) -> Ring:
             "wrong_share_size", f"a share of {count} values must be {8 * count} bytes, not {len(data)}"
         )
     return np.require(np.frombuffer(data, "<i8"), np.int64, "A")
+
+
+def join_shares(shares: Sequence[Bytes]) -> Ring:
+    """The sum of every server's share of the same words."""
+    return join([bytes_to_words(share, len(shares[0]) // 8) for share in shares])

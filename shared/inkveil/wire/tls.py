@@ -16,6 +16,12 @@ TLS_FILE = "tls.pem"
 LIFETIME = timedelta(days=3650)
 
 
+def private_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
 def create_certificate(role: str, folder: Path) -> str:
     """Write a new key and certificate into `folder`, and return the certificate."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
@@ -28,10 +34,7 @@ def create_certificate(role: str, folder: Path) -> str:
         .sign(key, hashes.SHA256())
         .public_bytes(serialization.Encoding.PEM)
     )
-    pem = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    write_whole(folder / TLS_FILE, pem + certificate)
+    write_whole(folder / TLS_FILE, private_pem(key) + certificate)
     return certificate.decode()
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from inkveil.mpc.kernels.packing import pack, packed_size, unpack
 from inkveil.mpc.randomness import Stream
-from inkveil.mpc.ring import Ring
+from inkveil.mpc.ring import Ring, nothing
 from inkveil.mpc.steps import Round, Step
 
 LEADER = 0
@@ -43,9 +43,17 @@ class Party(ABC):
     is_dealer = False
     is_leader = False
 
-    @abstractmethod
+    def __init__(self, streams: Sequence[Stream]) -> None:
+        self._streams = streams
+
     def open_masked(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Opening]:
-        """Open a secret plus a fresh uniform mask, modulo 2^width. Nothing else is ever opened."""
+        """Open a secret plus a fresh uniform mask, modulo 2^width."""
+        mask = _total(self._streams, share.size, group).reshape(share.shape)
+        return Opening((yield from self.open(group.add(share, mask, order="C"), width, group)), mask)
+
+    @abstractmethod
+    def open(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Ring]:
+        """The sum of the servers' shares. The dealer takes no part, and gets its own share back."""
 
     @abstractmethod
     def deal(self, make: Callable[[], Ring], count: int, width: int = 64, group: Group = INTEGERS) -> Ring:
@@ -54,9 +62,9 @@ class Party(ABC):
 
 class Server(Party):
     def __init__(self, index: int, parties: int, stream: Stream) -> None:
+        super().__init__([stream])
         self.is_leader = index == LEADER
         self._others = [party for party in range(parties) if party != index]
-        self._stream = stream
         self._corrections = np.empty(0, np.int64)
 
     def supply(self, corrections: Ring) -> None:
@@ -65,33 +73,30 @@ class Server(Party):
             raise ValueError("the dealer sent more than this computation uses")
         self._corrections = corrections
 
-    def open_masked(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Opening]:
+    def open(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Ring]:
         count, size = share.size, packed_size(share.size, width)
-        mask = self._stream.draw(count).reshape(share.shape)
-        masked = group.add(share, mask, order="C")
 
         def total(arrived: Sequence[Ring]) -> Ring:
             pieces = (unpack(piece, count, width).reshape(share.shape) for piece in arrived)
-            value: Ring = reduce(group.add, pieces, masked)
+            value: Ring = reduce(group.add, pieces, share)
             return value
 
         everyone = [(party, size) for party in self._others]
         if len(self._others) == 1:
-            value = total((yield Round([(self._others[0], pack(masked, width))], everyone)))
-        elif self.is_leader:
-            # Through one server, bytes grow with n − 1 and not with n².
+            return total((yield Round([(self._others[0], pack(share, width))], everyone)))
+        # Through one server, bytes grow with n − 1 and not with n².
+        if self.is_leader:
             value = total((yield Round(receive=everyone)))
             packed = pack(value, width)
             yield Round([(party, packed) for party in self._others])
-        else:
-            yield Round([(LEADER, pack(masked, width))])
-            (packed,) = yield Round(receive=[(LEADER, size)])
-            value = unpack(packed, count, width).reshape(share.shape)
-        return Opening(value, mask)
+            return value
+        yield Round([(LEADER, pack(share, width))])
+        (packed,) = yield Round(receive=[(LEADER, size)])
+        return unpack(packed, count, width).reshape(share.shape)
 
     def deal(self, make: Callable[[], Ring], count: int, width: int = 64, group: Group = INTEGERS) -> Ring:
         if not self.is_leader:
-            return self._stream.draw(count)
+            return _total(self._streams, count, group)
         size = packed_size(count, width)
         packed, self._corrections = self._corrections[:size], self._corrections[size:]
         return unpack(packed, count, width)
@@ -101,7 +106,7 @@ class Dealer(Party):
     is_dealer = True
 
     def __init__(self, streams: Sequence[Stream]) -> None:
-        self._streams = streams
+        super().__init__(streams)
         self._corrections: list[Ring] = []
 
     def collect(self) -> list[Ring]:
@@ -109,22 +114,16 @@ class Dealer(Party):
         corrections, self._corrections = self._corrections, []
         return corrections
 
-    def open_masked(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Opening]:
-        mask = _total(self._streams, share.size, group).reshape(share.shape)
+    def open(self, share: Ring, width: int = 64, group: Group = INTEGERS) -> Step[Ring]:
         yield Round()
         if len(self._streams) > 2:
             yield Round()
-        return Opening(group.add(share, mask, order="C"), mask)
+        return share
 
     def deal(self, make: Callable[[], Ring], count: int, width: int = 64, group: Group = INTEGERS) -> Ring:
         others = _total(self._streams[LEADER + 1 :], count, group)
         self._corrections.append(pack(group.subtract(make().ravel(), others, out=others), width))
         return nothing(count)
-
-
-def nothing(*shape: int) -> Ring:
-    """The dealer's x_D for a secret that the servers hold whole."""
-    return np.ndarray(shape, np.int64, bytes(8), strides=(0,) * len(shape))
 
 
 def _total(streams: Sequence[Stream], count: int, group: Group) -> Ring:

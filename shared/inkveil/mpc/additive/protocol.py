@@ -1,13 +1,15 @@
 """Arithmetic on additive shares modulo 2^64, from a dealer's correlated randomness."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from inkveil.mpc.additive.comparison import mask_exceeds
-from inkveil.mpc.additive.party import BITS, Party, nothing
+from inkveil.mpc.additive.party import BITS, Party
 from inkveil.mpc.kernels.bits import from_plane, to_planes
 from inkveil.mpc.kernels.selection import select_truncated
 from inkveil.mpc.protocol import Bilinear, Protocol
-from inkveil.mpc.ring import Ring, Shape
+from inkveil.mpc.ring import Ring, Shape, nothing
 from inkveil.mpc.secret import Secret
 from inkveil.mpc.steps import Step, together
 
@@ -24,6 +26,10 @@ class Additive(Protocol):
     def to_share(self, x: Secret) -> Ring:
         return self._whole(x)
 
+    def reveal(self, x: Secret) -> Step[Ring]:
+        """The one opening without a mask."""
+        return self._party.open(self._whole(x))
+
     def constant(self, values: Ring) -> Secret:
         return Secret(values if self._party.is_leader else np.zeros_like(values))
 
@@ -33,18 +39,15 @@ class Additive(Protocol):
         opened, _ = yield from self._party.open_masked(share)
         return Secret(opened) if self._party.is_dealer else Secret(share, opened)
 
-    def weigh(self, x: Secret, loaded: Secret, product: Bilinear) -> Step[Secret]:
+    def weigh(self, x: Secret, loaded: Sequence[Secret], product: Bilinear) -> Step[list[Secret]]:
         """x·w = (x + r)·w − r·(w + b) + r·b (Beaver, CRYPTO 1991), with b fixed.
 
         The dealer keeps r·b as its summand, which the next opening folds into its mask for free.
         """
         opened, mask = yield from self._party.open_masked(self._whole(x))
         if self._party.is_dealer:
-            return Secret(-product(mask, loaded.parts[0]))
-        share, opened_weights = loaded.parts
-        result = product(opened, share)
-        result -= product(mask, opened_weights)
-        return Secret(result)
+            return [Secret(-product(mask, weights.parts[0])) for weights in loaded]
+        return [Secret(product(opened, w.parts[0]) - product(mask, w.parts[1])) for w in loaded]
 
     def multiply(self, x: Secret, y: Secret, product: Bilinear = np.multiply) -> Step[Secret]:
         """As `weigh`, with a fresh mask on each side and the product of the masks dealt."""

@@ -161,7 +161,7 @@ class Scale(Weighted, frozen=True):
     op: Literal["scale"] = "scale"
 
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
-        return scope.p.weigh(operands[0], scope.weights, np.multiply)
+        return (yield from scope.p.weigh(operands[0], [scope.weights], np.multiply))[0]
 
 
 class Convolve(Weighted, frozen=True):

@@ -55,7 +55,7 @@ def convolve(p: Protocol, x: Secret, panels: Secret, windows: Sequence[Window], 
         sums = dot(layout.pad(values), layout.starts, layout.offsets, weights, filters)
         return sums.reshape(*layout.positions, filters)
 
-    return p.weigh(x, panels, product)
+    return (yield from p.weigh(x, [panels], product))[0]
 
 
 def convolve_floats(x: Floats, weights: Floats, windows: Sequence[Window]) -> Floats:

@@ -7,25 +7,15 @@ by a short series. That takes 8 rounds, and has no range outside which it diverg
 import numpy as np
 
 from inkveil.mpc.ops.ranking import top_k
+from inkveil.mpc.ops.tables import edges_passed, look_up, nearest_centre
 from inkveil.mpc.protocol import Protocol
-from inkveil.mpc.ring import FRACTION, ONE, Floats, Ring, encode
+from inkveil.mpc.ring import FRACTION, ONE, encode
 from inkveil.mpc.secret import Secret, concatenate
 from inkveil.mpc.steps import Step
 
 FINE = 28
 """Fractional bits of exponentials, so that the rounding of many small ones does not add up."""
 EXP_CENTRES = np.arange(-16, 0.25, 0.5)
-SUM_RATIO = 1.02
-
-
-def _interval(p: Protocol, x: Secret, edges: Ring, bits: int) -> Step[Secret]:
-    """Along a new last axis, [x ≥ edge] for each of the rising `edges`."""
-    return p.nonnegative(p.add_public(x[..., None], -edges), bits)
-
-
-def _look_up(passed: Secret, values: Floats, fraction: int) -> Secret:
-    """The value for the last edge that was passed, or zero if none was."""
-    return passed @ np.diff(encode(values, fraction), prepend=0)
 
 
 def _exp(p: Protocol, x: Secret, bits: int) -> Step[Secret]:
@@ -33,27 +23,20 @@ def _exp(p: Protocol, x: Secret, bits: int) -> Step[Secret]:
 
     With x = centre + d and s = e^centre / 6, e^x ≈ 6s + 6sd + d²(3s + sd), within 0.02 %.
     """
-    passed = yield from _interval(p, x, encode(EXP_CENTRES - 0.25), max(bits, FRACTION + 5))
-    sixth = _look_up(passed, np.exp(EXP_CENTRES) / 6, FINE)
+    passed = yield from edges_passed(p, x, encode(EXP_CENTRES - 0.25), max(bits, FRACTION + 5))
+    sixth = look_up(passed, np.exp(EXP_CENTRES) / 6, FINE)
     # Below the table d is unbounded and d² is noise, but s is exactly zero and so is every term.
-    rest = x - _look_up(passed, EXP_CENTRES, FRACTION)
+    rest = x - look_up(passed, EXP_CENTRES, FRACTION)
     products = yield from p.multiply(concatenate([rest[None], sixth[None]], 0), rest)
     slope = yield from p.truncate(products[1], FRACTION, FINE + FRACTION)
     curve = yield from p.multiply(products[0], sixth * 3 + slope)
     return (sixth + slope) * 6 + (yield from p.truncate(curve, 2 * FRACTION, FINE + 2 * FRACTION))
 
 
-def _sum_interval(p: Protocol, total: Secret, count: int) -> Step[tuple[Secret, Floats]]:
-    """Place a sum of `count` exponentials, the largest of them 1, within 1 % of one of the centres."""
-    centres: Floats = SUM_RATIO ** np.arange(int(np.log(count) / np.log(SUM_RATIO)) + 2, dtype=np.float64)
-    edges = encode(centres / np.sqrt(SUM_RATIO), FINE)
-    return (yield from _interval(p, total, edges, FINE + count.bit_length() + 1)), centres
-
-
 def _divide(p: Protocol, numerators: Secret, total: Secret, count: int) -> Step[Secret]:
     """With a guess g of 1 / total, n / total ≈ ng · (2 − total·g), within 0.01 %."""
-    passed, centres = yield from _sum_interval(p, total, count)
-    scaled = yield from p.multiply(concatenate([numerators, total], -1), _look_up(passed, 1 / centres, FINE))
+    passed, centres = yield from nearest_centre(p, total, FINE, 1, count)
+    scaled = yield from p.multiply(concatenate([numerators, total], -1), look_up(passed, 1 / centres, FINE))
     scaled = yield from p.truncate(scaled, FINE, 2 * FINE + 1)
     quotients = yield from p.multiply(scaled[..., :-1], p.add_public(-scaled[..., -1:], 2 << FINE))
     return (yield from p.truncate(quotients, 2 * FINE - FRACTION, 2 * FINE + 1))
@@ -74,10 +57,10 @@ def log_softmax(p: Protocol, x: Secret, bits: int) -> Step[Secret]:
     """With a centre c near the total, log total ≈ log c + total / c − 1."""
     shifted, powers = yield from _below_peak(p, x, bits)
     total = powers.sum(-1, keepdims=True)
-    passed, centres = yield from _sum_interval(p, total, x.shape[-1])
-    ratio = yield from p.multiply(total, _look_up(passed, 1 / centres, FINE))
+    passed, centres = yield from nearest_centre(p, total, FINE, 1, x.shape[-1])
+    ratio = yield from p.multiply(total, look_up(passed, 1 / centres, FINE))
     ratio = yield from p.truncate(ratio, 2 * FINE - FRACTION, 2 * FINE + 1)
-    return p.add_public(shifted - _look_up(passed, np.log(centres), FRACTION) - ratio, ONE)
+    return p.add_public(shifted - look_up(passed, np.log(centres), FRACTION) - ratio, ONE)
 
 
 def top_probabilities(p: Protocol, x: Secret, k: int, bits: int) -> Step[Secret]:

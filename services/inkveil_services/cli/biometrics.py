@@ -1,0 +1,157 @@
+"""Commands that enrol and match subjects."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inkveil_services.cli.output import (
+    DEFAULT_FOLDER,
+    AsJson,
+    Folder,
+    IdentityFile,
+    describe_cost,
+    open_gallery,
+    print_json,
+    progress_bar,
+    report_erasure,
+)
+
+if TYPE_CHECKING:
+    from inkveil.ink.sample import Sample
+
+app = typer.Typer()
+
+Files = Annotated[
+    list[Path], typer.Argument(help="Files of samples; together they form one probe or enrolment.")
+]
+TOO_LITTLE = "insufficient: a probe takes ten characters"
+
+
+def _samples(files: list[Path]) -> "list[Sample]":
+    from inkveil.ink.datasets import read_samples
+
+    return [sample for path in files for sample in read_samples(path)]
+
+
+@app.command(epilog="Example: inkveil enroll office w1 page.json")
+def enroll(
+    gallery: str,
+    subject: str,
+    files: Files,
+    folder: Folder = DEFAULT_FOLDER,
+    identity: IdentityFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add samples to a subject's template. With ink, a gallery that does not exist is made with the defaults."""
+    from inkveil.errors import Forbidden, NotFound
+
+    samples = _samples(files)
+    with open_gallery(folder, identity, gallery) as handle:
+        try:
+            enrolled = handle.enroll(subject, samples)
+        except NotFound as missing:
+            if not all(sample.strokes for sample in samples):
+                raise NotFound(
+                    missing.code, f"{missing.detail}; make it with `inkveil gallery create`"
+                ) from None
+            try:
+                handle.create()
+            except Forbidden:
+                raise missing from None
+            enrolled = handle.enroll(subject, samples)
+    if as_json:
+        print_json(enrolled)
+    else:
+        typer.echo(
+            f"{subject} needs {enrolled.remaining} more characters."
+            if enrolled.remaining
+            else f"{subject} is enrolled."
+        )
+
+
+@app.command(epilog="Example: inkveil identify office note.json")
+def identify(
+    gallery: str,
+    files: Files,
+    folder: Folder = DEFAULT_FOLDER,
+    identity: IdentityFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find whose samples these are. A reject is an answer, and exits with 0."""
+    with open_gallery(folder, identity, gallery) as handle:
+        found = handle.identify(_samples(files))
+    if as_json:
+        print_json(found)
+    elif found.decision == "insufficient":
+        typer.echo(TOO_LITTLE)
+    else:
+        typer.echo(f"{found.decision}: {found.subject or 'nobody'} ({describe_cost(found.cost)})")
+
+
+@app.command(epilog="Example: inkveil verify office w1 note.json --nonce 7f3a")
+def verify(
+    gallery: str,
+    subject: str,
+    files: Files,
+    nonce: Annotated[str | None, typer.Option(help="Get a token for this nonce on accept.")] = None,
+    folder: Folder = DEFAULT_FOLDER,
+    identity: IdentityFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check whether these samples are a subject's. A reject is an answer, and exits with 0."""
+    with open_gallery(folder, identity, gallery) as handle:
+        found = handle.verify(subject, _samples(files), nonce)
+    if as_json:
+        print_json(found)
+    elif found.decision == "insufficient":
+        typer.echo(TOO_LITTLE)
+    else:
+        typer.echo("\n".join(filter(None, [f"{found.decision} ({describe_cost(found.cost)})", found.token])))
+
+
+@app.command()
+def forget(
+    gallery: str,
+    subject: str,
+    folder: Folder = DEFAULT_FOLDER,
+    identity: IdentityFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a subject from every server."""
+    with open_gallery(folder, identity, gallery) as handle:
+        report_erasure(subject, handle.forget(subject), as_json)
+
+
+@app.command()
+def unlock(
+    gallery: str, subject: str, folder: Folder = DEFAULT_FOLDER, identity: IdentityFile = None
+) -> None:
+    """Clear a subject's failed attempts."""
+    with open_gallery(folder, identity, gallery) as handle:
+        handle.unlock(subject)
+
+
+@app.command("import", epilog="Example: inkveil import faces vectors.npy --ids names.txt")
+def import_vectors(
+    gallery: str,
+    vectors: Annotated[Path, typer.Argument(help="A .npy file with a row for each subject.")],
+    ids: Annotated[Path | None, typer.Option(help="Their names, one a line or as a JSON list.")] = None,
+    skip_existing: Annotated[
+        bool, typer.Option("--skip-existing", help="Resume an import that stopped.")
+    ] = False,
+    folder: Folder = DEFAULT_FOLDER,
+    identity: IdentityFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Enrol many subjects in a vector gallery. Without --ids they are named by row number, from 0."""
+    from inkveil.sdk.bulk import read_vectors
+    from inkveil.sdk.lists import read_list
+
+    table, names = read_vectors(vectors), read_list(ids) if ids else None
+    with open_gallery(folder, identity, gallery) as handle, progress_bar() as progress:
+        done = handle.import_vectors(table, names, skip_existing, lambda *counts: progress(gallery, *counts))
+    if as_json:
+        print_json(done)
+    else:
+        typer.echo(f"Imported {done.imported:,} subjects, and skipped {done.skipped:,}.")

@@ -1,0 +1,142 @@
+"""Adding subjects, and refining their templates."""
+
+from functools import partial
+
+import numpy as np
+from sqlalchemy import Connection
+
+from inkveil.errors import BadInput, Conflict, Forbidden, TooLarge
+from inkveil.mpc.additive.party import LEADER
+from inkveil.mpc.matching import templates
+from inkveil.mpc.ring import Ring
+from inkveil.names import check_name
+from inkveil.wire import operations as ops
+from inkveil.wire.envelope import digest
+from inkveil.wire.jobs import Check, Refinement
+from inkveil.wire.messages import Imported
+from inkveil.wire.parts import bytes_to_words, join_parts, split_parts, words_to_bytes
+from inkveil_services.compute.context import Answer, Context
+from inkveil_services.compute.galleries.directory import find_subject, subject_state
+from inkveil_services.compute.galleries.matching import blocks_of, described_roster, probes_for, record_of
+from inkveil_services.compute.galleries.records import Subject
+from inkveil_services.compute.galleries.roster import ALWAYS, Roster
+from inkveil_services.compute.ledger import PutSubjects, Write
+
+MAX_WEIGHT = 300
+"""Past this amount a template is a moving average, and follows a hand that changes."""
+
+
+async def _checked_records(context: Context, vectors: Ring) -> Ring:
+    prepared = await context.prepare([Check(dimensions=vectors.shape[1], rows=len(vectors))])
+    valid, records = await context.run(prepared, partial(templates.admit, vectors=vectors))
+    if not valid:
+        raise BadInput("invalid_vector", "the shares are not of vectors of unit length")
+    return records
+
+
+async def _store(
+    context: Context, roster: Roster, subjects: list[Subject], records: Ring, are_new: bool
+) -> None:
+    slots = [subject.slot for subject in subjects]
+
+    def seal(c: Connection) -> bytes:
+        vault = context.records.vault(c, roster.gallery)
+        if are_new:
+            vault.draw_keys(slots)
+        return b"".join(vault.seal(slots, records))
+
+    # Keys are part of the write: drawn late, one could replace that of a subject of the next epoch.
+    with context.epoch.changing():
+        write = Write(
+            roster.gallery.id,
+            context.request.envelope.digest,
+            PutSubjects(subjects=subjects),
+            await context.read(seal),
+        )
+        await context.epoch.write(context.conversation, write, roster)
+
+
+async def enroll(context: Context, operation: ops.Enroll) -> Answer:
+    epoch, conversation, request = context
+    async with epoch.turn(conversation, request.tenant, operation.gallery):
+        roster = await described_roster(context, operation)
+        known, calibration = (
+            await find_subject(context, roster.gallery, operation.subject),
+            roster.gallery.calibration,
+        )
+        variant = roster.variant_of(known.slot) if known else operation.variants[0]
+        if variant & ~operation.variants[0] or variant >= len(calibration.thresholds):
+            raise BadInput(
+                "missing_channels",
+                f"{operation.subject} was enrolled with time or pressure, which these samples lack",
+            )
+        must_match = known is not None and known.amount >= calibration.needed and not request.is_admin
+        if must_match != operation.as_attempt:
+            if must_match:
+                raise Forbidden(
+                    "needs_verification", f"{operation.subject} is enrolled, so new samples must be verified"
+                )
+            raise Conflict("nothing_to_verify", f"{operation.subject} has changed; send the samples again")
+        vectors = probes_for(context, roster, operation, [variant])
+        slot = known.slot if known else roster.free_slots(variant, 1)[0]
+        (record,), changed = await _checked_records(context, vectors), np.array([int(epoch.index == LEADER)])
+        if known:
+            old, new = min(known.amount, MAX_WEIGHT), min(operation.amount, MAX_WEIGHT)
+            threshold = roster.threshold(variant) if must_match else ALWAYS
+            start = partial(
+                templates.refine, vector=vectors[0], weight=new / (old + new), threshold=threshold
+            )
+            start = partial(start, record=await record_of(context, roster, slot))
+            record, changed = await context.run(
+                await context.prepare([Refinement(dimensions=vectors.shape[1])]), start
+            )
+        # The servers do not learn whether an attempt matched, so its amount never counts.
+        amount = (known.amount if known else 0) + (0 if must_match else operation.amount)
+        subject = Subject(slot, operation.subject, min(amount, max(MAX_WEIGHT, calibration.needed)))
+        await _store(context, roster, [subject], record[None], are_new=known is None)
+    share = words_to_bytes(changed)
+    return Answer(
+        join_parts([subject_state(roster.gallery, subject).encode(), share]), share if must_match else b""
+    )
+
+
+async def import_vectors(context: Context, operation: ops.Import) -> Answer:
+    epoch, conversation, request = context
+    text, share = split_parts(request.content, 2)
+    if digest("names", text) != operation.names_hash:
+        raise BadInput("invalid_ids", "the names are not those that were signed")
+    names = [check_name(name, "subject") for name in str(text, "latin-1").split("\n", ops.MAX_ROWS)]
+    if len(set(names)) < len(names):
+        raise BadInput("invalid_ids", "a name is given more than once")
+    async with epoch.turn(conversation, request.tenant, operation.gallery):
+        roster = await described_roster(context, operation)
+        gallery, dimensions = roster.gallery, roster.gallery.calibration.dimensions
+        if gallery.settings.modality != "vector":
+            raise BadInput("wrong_modality", "only vector galleries import")
+        if len(names) > min(ops.MAX_ROWS, ops.MAX_IMPORT_VALUES // dimensions):
+            raise TooLarge(
+                "batch_too_large",
+                f"one request imports {ops.MAX_ROWS} rows or {ops.MAX_IMPORT_VALUES:,} values",
+            )
+        vectors = bytes_to_words(share, len(names) * dimensions).reshape(len(names), -1)
+        existing = {
+            subject.name
+            for subject in await context.read(lambda c: context.records.named(c, gallery.id, names))
+        }
+        if existing and not operation.skip_existing:
+            raise Conflict(
+                "subject_exists", f"{operation.gallery} already has a subject named {min(existing)}"
+            )
+        if rows := [row for row, name in enumerate(names) if name not in existing]:
+            slots = roster.free_slots(0, len(rows))
+            subjects = [
+                Subject(slot, names[row], gallery.calibration.needed)
+                for slot, row in zip(slots, rows, strict=True)
+            ]
+            await _store(
+                context, roster, subjects, await _checked_records(context, vectors[rows]), are_new=True
+            )
+            if operation.last and (layout := roster.layout()):
+                with epoch.changing():
+                    await epoch.material.preload(conversation, layout.job, blocks_of(context, roster, layout))
+    return Answer(Imported(imported=len(rows), skipped=len(existing)).encode())

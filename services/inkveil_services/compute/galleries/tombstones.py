@@ -1,0 +1,76 @@
+"""Erasure. It needs no agreement: any one server can do it, and tells the others when it next meets them."""
+
+from sqlalchemy import Connection, select
+
+from inkveil.wire.cluster import Message
+from inkveil.wire.operations import Nonce
+from inkveil_services.compute.galleries import vault
+from inkveil_services.compute.galleries.records import Records
+
+ROWS_AT_ONCE = 10_000
+
+
+class Tombstone(Message):
+    request: Nonce
+    expires: int
+    gallery: Nonce
+    subject: str | None
+    """None for the whole gallery."""
+
+
+class Tombstones:
+    def __init__(self, records: Records) -> None:
+        self._records, self._store = records, records.store
+        self._table = self._store.tables["tombstones"]
+
+    async def standing(self) -> list[Tombstone]:
+        return await self._store.transact(
+            lambda c: [Tombstone(**row) for row in c.execute(self._table.select()).mappings()]
+        )
+
+    async def erase(self, tombstone: Tombstone) -> None:
+        """The tombstone goes first, so that an erasure that is cut short is finished later."""
+
+        def record(c: Connection) -> None:
+            self._remove(c, tombstone)
+            c.execute(self._table.insert(), dict(tombstone))
+
+        await self._store.transact(record)
+        # Or the gateway could bring the request here later, when the name belongs to someone new.
+        await self._store.is_first_sight(tombstone.request, tombstone.expires)
+        if tombstone.subject is None:
+            while await self._store.transact(lambda c: self._erase_some_of_gallery(c, tombstone.gallery)):
+                pass
+        else:
+            await self._store.transact(
+                lambda c: self._erase_subject(c, tombstone.gallery, tombstone.subject or "")
+            )
+        await self._store.scrub()
+
+    async def retire(self, tombstone: Tombstone) -> None:
+        """Once every server has erased, the name can go too."""
+        await self._store.transact(lambda c: self._remove(c, tombstone))
+        await self._store.scrub()
+
+    def _remove(self, c: Connection, tombstone: Tombstone) -> None:
+        c.execute(self._table.delete().where(self._table.c.request == tombstone.request))
+
+    def _erase_subject(self, c: Connection, gallery: bytes, name: str) -> None:
+        table = self._records.subject_table
+        for subject in self._records.named(c, gallery, [name]):
+            vault.destroy_key(self._records.home, gallery, subject.slot)
+            c.execute(table.delete().where(table.c.gallery == gallery, table.c.slot == subject.slot))
+
+    def _erase_some_of_gallery(self, c: Connection, gallery: bytes) -> bool:
+        """Whether there may be more."""
+        subjects, galleries = self._records.subject_table, self._records.gallery_table
+        for path in vault.key_files(self._records.home, gallery):
+            vault.destroy_file(path)
+        c.execute(galleries.delete().where(galleries.c.id == gallery))
+        some = select(subjects.c.slot).where(subjects.c.gallery == gallery).limit(ROWS_AT_ONCE)
+        return (
+            c.execute(
+                subjects.delete().where(subjects.c.gallery == gallery, subjects.c.slot.in_(some))
+            ).rowcount
+            > 0
+        )

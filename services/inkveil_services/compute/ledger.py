@@ -1,0 +1,177 @@
+"""Writes that reach every server or none.
+
+A write is first stored as pending. It is applied once every server has said that it has it, and
+acknowledged once every server has applied it. If that is cut short the epoch ends, and the next begins by
+applying what all servers have, pending or applied, and dropping the rest. A target has one write at a time.
+"""
+
+from functools import partial
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field, TypeAdapter
+from sqlalchemy import Connection, bindparam, select
+
+from inkveil.mpc.randomness import KEY_BYTES, Stream
+from inkveil.mpc.ring import Ring
+from inkveil.wire.cluster import Message
+from inkveil.wire.operations import Calibration, Settings
+from inkveil.wire.parts import bytes_to_words, words_to_bytes
+from inkveil_services.compute.galleries import vault
+from inkveil_services.compute.galleries.records import GalleryRow, Records, Subject
+
+RESHARED_WORDS = 1 << 19
+"""In one transaction, so that other requests get a turn at the database."""
+
+
+class NewGallery(Message):
+    kind: Literal["new_gallery"] = "new_gallery"
+    tenant: str
+    name: str
+    settings: Settings
+    calibration: Calibration
+
+
+class PutSubjects(Message):
+    """The payload is their sealed records."""
+
+    kind: Literal["put_subjects"] = "put_subjects"
+    subjects: list[Subject]
+
+
+class Reshare(Message):
+    """The payload is a seed shared with each peer. Their streams cancel in the sum of the servers' shares."""
+
+    kind: Literal["reshare"] = "reshare"
+    signs: list[Literal[1, -1]]
+
+
+Change = NewGallery | PutSubjects | Reshare
+_CHANGE: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="kind")])
+
+
+class Write(NamedTuple):
+    target: bytes
+    """The id of a gallery or of a model."""
+    id: bytes
+    change: Change
+    payload: bytes = b""
+
+
+class Ledger:
+    def __init__(self, records: Records) -> None:
+        self._records, self._store = records, records.store
+        self._pending, self._models = self._store.tables["pending"], self._store.tables["models"]
+
+    async def heads(self) -> dict[bytes, bytes]:
+        queries = [select(table.c.id, table.c.head) for table in (self._models, self._records.gallery_table)]
+        return await self._store.transact(
+            lambda c: {row.id: row.head for query in queries for row in c.execute(query)}
+        )
+
+    async def pending(self) -> list[Write]:
+        rows = await self._store.transact(lambda c: c.execute(self._pending.select()).all())
+        return [Write(row.target, row.id, _CHANGE.validate_json(row.change), row.payload) for row in rows]
+
+    async def prepare(self, write: Write) -> None:
+        row = {**write._asdict(), "change": write.change.model_dump_json()}
+        await self._store.transact(lambda c: c.execute(self._pending.insert(), row))
+
+    async def drop(self, write: Write) -> None:
+        await self._store.transact(lambda c: self._finish(c, write))
+
+    async def apply(self, write: Write) -> None:
+        if isinstance(write.change, Reshare):
+            start: int | None = 0
+            while start is not None:
+                start = await self._store.transact(partial(self._reshare_subjects, write=write, start=start))
+        await self._store.transact(lambda c: self._commit(c, write))
+        if isinstance(write.change, Reshare):
+            await self._store.scrub()
+
+    def _finish(self, c: Connection, write: Write) -> None:
+        c.execute(self._pending.delete().where(self._pending.c.target == write.target))
+
+    def _commit(self, c: Connection, write: Write) -> None:
+        galleries, change = self._records.gallery_table, write.change
+        gallery = self._records.by_id(c, write.target)
+        this = galleries.update().where(galleries.c.id == write.target).values(head=write.id)
+        if isinstance(change, NewGallery):
+            texts = {
+                "settings": change.settings.model_dump_json(),
+                "calibration": change.calibration.model_dump_json(),
+            }
+            row = {
+                "id": write.target,
+                "tenant": change.tenant,
+                "name": change.name,
+                "head": write.id,
+                "generation": 0,
+            }
+            c.execute(galleries.insert(), row | texts)
+        elif gallery and isinstance(change, PutSubjects):
+            self._put(c, gallery, change.subjects, write.payload)
+            c.execute(this)
+        elif gallery:
+            # No record needs the old keys any more, and this is done again if the transaction is lost.
+            for path in set(vault.key_files(self._records.home, gallery.id)) - {
+                self._records.vault(c, gallery, ahead=1).path
+            }:
+                vault.destroy_file(path)
+            c.execute(this.values(generation=gallery.generation + 1))
+        elif isinstance(change, Reshare):
+            self._reshare_model(c, write)
+        self._finish(c, write)
+
+    def _put(self, c: Connection, gallery: GalleryRow, subjects: list[Subject], payload: bytes) -> None:
+        table, size = self._records.subject_table, len(payload) // len(subjects)
+        c.execute(
+            table.delete().where(table.c.gallery == gallery.id, table.c.slot.in_([s.slot for s in subjects]))
+        )
+        shared = {"gallery": gallery.id, "generation": gallery.generation}
+        rows = [
+            {**shared, **s._asdict(), "record": payload[i * size : (i + 1) * size]}
+            for i, s in enumerate(subjects)
+        ]
+        c.execute(table.insert(), rows)
+
+    def _reshare_subjects(self, c: Connection, write: Write, start: int) -> int | None:
+        """Move a run of slots to the next generation, and return where the next run starts."""
+        table, gallery = self._records.subject_table, self._records.by_id(c, write.target)
+        if (
+            gallery is None
+            or c.scalar(
+                select(table.c.slot).where(table.c.gallery == gallery.id, table.c.slot >= start).limit(1)
+            )
+            is None
+        ):
+            return None
+        count = RESHARED_WORDS // gallery.record_words
+        left = (table.c.slot.between(start, start + count - 1), table.c.generation == gallery.generation)
+        slots, records = self._records.opened(c, gallery, *left)
+        if slots:
+            # By slot and not by row, because a subject may already be erased at one server and not at another.
+            noise = _zero_share(write, f"slots from {start}", count * gallery.record_words).reshape(count, -1)
+            fresh = self._records.vault(c, gallery, ahead=1)
+            fresh.draw_keys(slots)
+            sealed = fresh.seal(slots, records + noise[np.array(slots) - start])
+            update = table.update().where(table.c.gallery == gallery.id, table.c.slot == bindparam("at"))
+            rows = [{"at": slot, "record": record} for slot, record in zip(slots, sealed, strict=True)]
+            c.execute(update.values(generation=gallery.generation + 1), rows)
+        return start + count
+
+    def _reshare_model(self, c: Connection, write: Write) -> None:
+        this = self._models.c.id == write.target
+        if (share := c.scalar(select(self._models.c.share).where(this))) is not None:
+            words = bytes_to_words(share, len(share) // 8) + _zero_share(write, "weights", len(share) // 8)
+            c.execute(
+                self._models.update().where(this).values(share=bytes(words_to_bytes(words)), head=write.id)
+            )
+
+
+def _zero_share(write: Write, label: str, count: int) -> Ring:
+    assert isinstance(write.change, Reshare)
+    total = np.zeros(count, np.int64)
+    for peer, sign in enumerate(write.change.signs):
+        total += sign * Stream(write.payload[peer * KEY_BYTES : (peer + 1) * KEY_BYTES], label).draw(count)
+    return total

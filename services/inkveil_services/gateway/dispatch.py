@@ -1,0 +1,73 @@
+"""Taking an envelope to the servers, with the limits and tokens that go with its operation."""
+
+from sqlalchemy import Connection
+
+from inkveil.errors import InkveilError, NotFound
+from inkveil.wire import operations as ops
+from inkveil.wire.envelope import Envelope
+from inkveil.wire.messages import Advice, Remark
+from inkveil.wire.parts import join_parts
+from inkveil_services.common.database import Database
+from inkveil_services.gateway.api_keys import Caller
+from inkveil_services.gateway.limits import LOCK_AFTER, Limits, Target
+from inkveil_services.gateway.relay import Relay, Relayed
+from inkveil_services.gateway.tokens import Tokens
+
+
+class Dispatcher:
+    def __init__(self, database: Database, relay: Relay, tokens: Tokens) -> None:
+        self._database, self._limits, self._relay, self._tokens = database, Limits(database), relay, tokens
+
+    async def serve(self, caller: Caller, envelope: Envelope) -> bytes:
+        operation, remark = envelope.header.operation, Remark()
+        target = Target(caller.tenant, getattr(operation, "gallery", ""), getattr(operation, "subject", None))
+        match operation:
+            case ops.Verify() | ops.Enroll(as_attempt=True):
+                relayed, accepted = await self._attempt(caller, envelope, operation, target)
+                if accepted and isinstance(operation, ops.Verify) and operation.nonce:
+                    remark = Remark(token=self._tokens.issue(caller.tenant, operation, envelope.header.id))
+            case ops.Identify():
+                relayed = await self._identify(caller, envelope, operation, target)
+            case ops.DeleteGallery() | ops.DeleteSubject():
+                relayed = await self._relay.forward_to_any(envelope)
+                await self._database.transact(lambda c: self._limits.forget(c, target))
+                await self._database.scrub()
+            case ops.ReadSubject():
+                relayed = await self._relay.forward(envelope)
+                failures = await self._database.transact(lambda c: self._limits.failures(c, target))
+                remark = Remark(failures=failures, locked=failures >= LOCK_AFTER)
+            case _:
+                relayed = await self._relay.forward(envelope)
+        return join_parts([*relayed.replies, remark.encode()])
+
+    async def unlock(self, target: Target) -> None:
+        await self._database.transact(lambda c: self._limits.unlock(c, target))
+
+    async def _identify(
+        self, caller: Caller, envelope: Envelope, operation: ops.Identify, target: Target
+    ) -> Relayed:
+        def charge(c: Connection) -> tuple[str, ...]:
+            self._limits.charge_probe(c, caller.name, operation)
+            return self._limits.locked(c, target)
+
+        return await self._relay.forward(envelope, Advice(locked=await self._database.transact(charge)))
+
+    async def _attempt(
+        self, caller: Caller, envelope: Envelope, operation: ops.WithVectors, target: Target
+    ) -> tuple[Relayed, bool]:
+        def charge(c: Connection) -> int:
+            self._limits.charge_probe(c, caller.name, operation)
+            return self._limits.charge_attempt(c, target)
+
+        number = await self._database.transact(charge)
+        try:
+            relayed = await self._relay.forward(envelope)
+        except NotFound:
+            await self._database.transact(lambda c: self._limits.forget(c, target))
+            raise
+        except InkveilError:
+            await self._database.transact(lambda c: self._limits.refund(c, target, number))
+            raise
+        if accepted := self._relay.decision(envelope, relayed):
+            await self._database.transact(lambda c: self._limits.accept(c, target, number))
+        return relayed, accepted

@@ -1,0 +1,1 @@
+"""Matching unit vectors by their cosine: checks, templates, and the search of a gallery."""

@@ -1,0 +1,128 @@
+"""From samples to the unit vectors that a gallery compares, for each modality."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+
+from inkveil.biometrics import handwriting, thresholds
+from inkveil.errors import BadInput, TooLarge
+from inkveil.mpc.ring import Floats
+from inkveil.sdk.inputs import SampleLike, as_samples
+from inkveil.wire.operations import MAX_ROWS, Calibration, Settings
+
+CHANNELS: tuple[handwriting.Channels, ...] = ("xy", "xyt", "xyp", "xytp")
+"""By variant: one bit for time and one for pressure."""
+
+
+def unit_rows(vectors: Floats, what: str = "vector", first: int = 0) -> Floats:
+    """Each row at length one, however large or small its numbers."""
+    peaks = np.abs(vectors).max(1, keepdims=True)
+    if (bad := np.flatnonzero(~np.isfinite(peaks) | (peaks == 0))).size:
+        cause = "is all zeros, and has no direction" if peaks[bad[0]] == 0 else "holds a NaN or an infinity"
+        raise BadInput("invalid_vector", f"{what} {first + bad[0]} {cause}")
+    scaled = vectors / peaks
+    return np.asarray(scaled / np.linalg.norm(scaled, axis=1, keepdims=True))
+
+
+class Evidence(ABC):
+    """The samples of one call, as one probe or one enrolment."""
+
+    field: ClassVar[str]
+    probe_amount: ClassVar[int]
+    variant = 0
+    """The channels that the samples have."""
+
+    def __init__(self, samples: Sequence[SampleLike], dimensions: int) -> None:
+        if len(samples) > MAX_ROWS:
+            raise TooLarge(
+                "batch_too_large", f"there are {len(samples):,} samples; the limit is {MAX_ROWS:,}"
+            )
+        self._samples, self._dimensions = as_samples(samples), dimensions
+        if not samples:
+            raise BadInput("no_samples", "there are no samples")
+        for index, sample in enumerate(self._samples):
+            if getattr(sample, self.field) is None:
+                raise BadInput(
+                    "wrong_modality", f"samples[{index}] has no {self.field}, which this gallery takes"
+                )
+        self.embedded = cache(self._embed)
+
+    @property
+    def amount(self) -> int:
+        return self.embedded(self.variant)[1]
+
+    def vector(self, variant: int) -> Floats:
+        """To compare with templates of `variant`, from as many of its channels as the samples have."""
+        return self.embedded(variant & self.variant)[0]
+
+    @staticmethod
+    def encoder() -> str | None:
+        return None
+
+    @classmethod
+    @abstractmethod
+    def calibration(cls, settings: Settings) -> Calibration: ...
+
+    @abstractmethod
+    def _embed(self, variant: int) -> tuple[Floats, int]: ...
+
+
+class Handwriting(Evidence):
+    field, probe_amount = "strokes", 10
+    enrolment_amount = 30
+
+    def __init__(self, samples: Sequence[SampleLike], dimensions: int) -> None:
+        super().__init__(samples, dimensions)
+        self.variant = CHANNELS.index(handwriting.channels_of(self._samples))
+
+    @staticmethod
+    def encoder() -> str:
+        return handwriting.encoder_version()
+
+    @classmethod
+    def calibration(cls, settings: Settings) -> Calibration:
+        if settings.dimensions not in (None, handwriting.DIMENSIONS):
+            raise BadInput("wrong_dimensions", "a handwriting gallery takes its dimensions from the encoder")
+        chosen, defaults = settings.threshold, thresholds.default_thresholds()
+        return Calibration(
+            encoder=cls.encoder(),
+            dimensions=handwriting.DIMENSIONS,
+            needed=cls.enrolment_amount,
+            sizes=thresholds.GALLERY_SIZES if chosen is None else (1,),
+            thresholds=tuple(defaults[channels] if chosen is None else (chosen,) for channels in CHANNELS),
+        )
+
+    def _embed(self, variant: int) -> tuple[Floats, int]:
+        return handwriting.embed(self._samples, CHANNELS[variant])
+
+
+class Vectors(Evidence):
+    field, probe_amount = "vector", 1
+
+    @classmethod
+    def calibration(cls, settings: Settings) -> Calibration:
+        if settings.dimensions is None or settings.threshold is None:
+            raise BadInput("invalid_request", "a vector gallery needs `dimensions` and a cosine `threshold`")
+        thresholds = ((settings.threshold,),)
+        return Calibration(
+            encoder=None, dimensions=settings.dimensions, needed=1, sizes=(1,), thresholds=thresholds
+        )
+
+    def _embed(self, variant: int) -> tuple[Floats, int]:
+        vectors = [sample.vector or [] for sample in self._samples]
+        for index, vector in enumerate(vectors):
+            if len(vector) != self._dimensions:
+                detail = (
+                    f"samples[{index}] has {len(vector)} dimensions, but the gallery has {self._dimensions}"
+                )
+                raise BadInput("wrong_dimensions", detail)
+        mean = unit_rows(np.array(vectors), "sample").mean(0, keepdims=True)
+        if np.linalg.norm(mean) < 1e-6:
+            raise BadInput("invalid_vector", "the samples cancel one another out")
+        return unit_rows(mean)[0], len(vectors)
+
+
+MODALITIES: dict[str, type[Evidence]] = {"handwriting": Handwriting, "vector": Vectors}

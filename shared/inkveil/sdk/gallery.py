@@ -1,0 +1,237 @@
+"""Enrolling, identifying and verifying. Samples become vectors here, and only shares of those leave."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from inkveil.errors import BadInput, Conflict, Forbidden, InkveilError, validated
+from inkveil.mpc.randomness import split
+from inkveil.mpc.ring import Floats, encode
+from inkveil.names import check_name
+from inkveil.sdk.bulk import batches, checked_table
+from inkveil.sdk.connection import Connection
+from inkveil.sdk.embedding import MODALITIES, Evidence
+from inkveil.sdk.inputs import SampleLike
+from inkveil.sdk.results import Enrollment, Identification, SubjectStatus, Verification
+from inkveil.wire import operations as ops
+from inkveil.wire.envelope import Replies, digest
+from inkveil.wire.messages import GalleryState, Imported, SubjectPage, SubjectState
+from inkveil.wire.parts import Bytes, join_parts, join_shares, split_parts, words_to_bytes
+
+T = TypeVar("T")
+Samples = Sequence[SampleLike] | Evidence
+"""`Gallery.embed` gives the second, for samples that will be used more than once."""
+
+
+class Gallery:
+    def __init__(self, connection: Connection, name: str, known: dict[str, GalleryState]) -> None:
+        self.name, self._connection, self._known = name, connection, known
+
+    def create(
+        self,
+        modality: Literal["handwriting", "vector"] = "handwriting",
+        *,
+        method: Literal["template"] = "template",
+        dimensions: int | None = None,
+        threshold: float | None = None,
+        closed_set: bool = False,
+        probes_per_hour: int = ops.DEFAULT_PROBES_PER_HOUR,
+    ) -> GalleryState:
+        """Make the gallery, or confirm that it exists with these settings."""
+        chosen = {
+            "method": method,
+            "dimensions": dimensions,
+            "threshold": threshold,
+            "closed_set": closed_set,
+        }
+        settings = validated(ops.Settings, modality=modality, probes_per_hour=probes_per_hour, **chosen)
+        calibration = MODALITIES[modality].calibration(settings)
+        return self._learn(ops.CreateGallery(gallery=self.name, settings=settings, calibration=calibration))
+
+    def describe(self) -> GalleryState:
+        return self._learn(ops.ReadGallery(gallery=self.name))
+
+    def delete(self) -> list[str]:
+        """Erase the gallery and its subjects. Returns the servers that will do so when they are back."""
+        self._known.pop(self.name, None)
+        return self._erase(ops.DeleteGallery(gallery=self.name))
+
+    def forget(self, subject: str) -> list[str]:
+        """Erase a subject; see `delete`."""
+        return self._erase(ops.DeleteSubject(gallery=self.name, subject=check_name(subject, "subject")))
+
+    def subjects(self, after: str | None = None, limit: int = 100) -> SubjectPage:
+        operation = validated(ops.ListSubjects, gallery=self.name, after=after, limit=limit)
+        return self._connection.ask(operation, SubjectPage)[0]
+
+    def status(self, subject: str) -> SubjectStatus:
+        operation = ops.ReadSubject(gallery=self.name, subject=check_name(subject, "subject"))
+        state, replies = self._connection.ask(operation, SubjectState)
+        return SubjectStatus(**dict(state), failures=replies.remark.failures, locked=replies.remark.locked)
+
+    def unlock(self, subject: str) -> None:
+        """Clear a subject's failed attempts."""
+        self.status(subject)
+        self._connection.send("POST", ops.SUBJECT.format(gallery=self.name, subject=subject) + "/unlock")
+
+    def embed(self, samples: Sequence[SampleLike]) -> Evidence:
+        return self._with(samples, lambda _, evidence: evidence)
+
+    def enroll(self, subject: str, samples: Samples) -> Enrollment:
+        """Without the admin scope, samples for an enrolled subject must themselves pass as that subject."""
+        check_name(subject, "subject")
+
+        def attempt(gallery: GalleryState, evidence: Evidence, as_attempt: bool = False) -> Enrollment:
+            if not evidence.amount:
+                raise BadInput("no_ink", "the samples hold no character, only dots")
+            if as_attempt and evidence.amount < evidence.probe_amount:
+                detail = (
+                    f"adding to an enrolled subject takes {evidence.probe_amount} characters, to verify them"
+                )
+                raise Forbidden("not_verified", detail)
+            variants = [
+                evidence.variant,
+                *(v for v in gallery.variants if v | evidence.variant == evidence.variant > v),
+            ]
+            fields = {"subject": subject, "amount": evidence.amount, "as_attempt": as_attempt}
+            try:
+                replies = self._probe(ops.Enroll, gallery, evidence, variants, **fields)
+            except Forbidden as error:
+                if error.code != "needs_verification" or as_attempt:
+                    raise
+                return attempt(gallery, evidence, as_attempt=True)
+            states, shares = zip(*(split_parts(content, 2) for content in replies.contents), strict=True)
+            if join_shares(shares).any():
+                return Enrollment(
+                    **dict(SubjectState.model_validate_json(bytes(states[0]))), cost=replies.cost
+                )
+            if as_attempt:
+                raise Forbidden("not_verified", f"the samples do not match {subject}, and were not added")
+            raise BadInput(
+                "invalid_vector", f"the samples would cancel out {subject}'s template, and were not added"
+            )
+
+        return self._with(samples, attempt)
+
+    def identify(self, samples: Samples) -> Identification:
+        def attempt(gallery: GalleryState, evidence: Evidence) -> Identification:
+            if evidence.amount < evidence.probe_amount:
+                self.describe()
+                return Identification(decision="insufficient")
+            replies = self._probe(ops.Identify, gallery, evidence, gallery.variants or [evidence.variant])
+            subject = bytes(words_to_bytes(join_shares(replies.contents))).rstrip(b"\0").decode() or None
+            return Identification(
+                decision="accept" if subject else "reject", subject=subject, cost=replies.cost
+            )
+
+        return self._with(samples, attempt)
+
+    def verify(self, subject: str, samples: Samples, nonce: str | None = None) -> Verification:
+        """With a `nonce`, an accept comes with a token that a back end can check."""
+        check_name(subject, "subject")
+
+        def attempt(gallery: GalleryState, evidence: Evidence) -> Verification:
+            if evidence.amount < evidence.probe_amount:
+                self.status(subject)
+                return Verification(decision="insufficient")
+            variants = gallery.variants or [evidence.variant]
+            replies = self._probe(ops.Verify, gallery, evidence, variants, subject=subject, nonce=nonce)
+            if join_shares(replies.contents).any():
+                return Verification(decision="accept", token=replies.remark.token, cost=replies.cost)
+            return Verification(decision="reject", cost=replies.cost)
+
+        return self._with(samples, attempt)
+
+    def import_vectors(
+        self,
+        vectors: ArrayLike,
+        subjects: Sequence[str] | None = None,
+        skip_existing: bool = False,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Imported:
+        """Enrol a subject from each row. All rows are checked first; each batch is then all or nothing."""
+        gallery = self.describe()
+        if gallery.modality != "vector":
+            raise BadInput(
+                "wrong_modality", f"{self.name} is a {gallery.modality} gallery; only vector galleries import"
+            )
+        table, names = checked_table(vectors, subjects, gallery.calibration.dimensions)
+        imported = skipped = 0
+        for start, rows in batches(table):
+            text = "\n".join(names[start : start + len(rows)]).encode()
+            operation = ops.Import(
+                **self._about(gallery),
+                names_hash=digest("names", text),
+                skip_existing=skip_existing,
+                last=start + len(rows) == len(table),
+            )
+            try:
+                done, _ = self._connection.ask(
+                    operation, Imported, [join_parts([text, s]) for s in self._shares(rows)]
+                )
+            except InkveilError as error:
+                resume = (
+                    f"; the {start:,} rows before this batch are in, and skipping existing subjects resumes"
+                )
+                raise type(error)(
+                    error.code, error.detail + (resume if start else ""), error.retry_after
+                ) from None
+            imported, skipped = imported + done.imported, skipped + done.skipped
+            progress(start + len(rows), len(table))
+        return Imported(imported=imported, skipped=skipped)
+
+    def _learn(self, operation: ops.CreateGallery | ops.ReadGallery) -> GalleryState:
+        gallery = self._known[self.name] = self._connection.ask(operation, GalleryState)[0]
+        return gallery
+
+    def _erase(self, operation: ops.Erasure) -> list[str]:
+        return [
+            self._connection.cluster.server_roles[index] for index in self._connection.call(operation).absent
+        ]
+
+    def _with(self, samples: Samples, action: Callable[[GalleryState, Evidence], T]) -> T:
+        """The description of a gallery is remembered, so it may be stale: then it is read again."""
+        gallery = self._known.get(self.name) or self.describe()
+        while True:
+            try:
+                kind = MODALITIES[gallery.modality]
+                evidence = (
+                    samples
+                    if isinstance(samples, Evidence)
+                    else kind(samples, gallery.calibration.dimensions)
+                )
+                return action(gallery, evidence)
+            except (BadInput, Conflict):
+                current = self.describe()
+                if (current.id, current.variants) == (gallery.id, gallery.variants):
+                    raise
+                gallery = current
+
+    def _about(self, gallery: GalleryState) -> dict[str, Any]:
+        encoder = MODALITIES[gallery.modality].encoder()
+        return {
+            "gallery": self.name,
+            "gallery_id": gallery.id,
+            "probes_per_hour": gallery.probes_per_hour,
+            "encoder": encoder,
+        }
+
+    def _shares(self, vectors: Floats) -> list[Bytes]:
+        return [
+            words_to_bytes(share) for share in split(encode(vectors), len(self._connection.cluster.servers))
+        ]
+
+    def _probe(
+        self,
+        kind: type[ops.Enroll | ops.Identify | ops.Verify],
+        gallery: GalleryState,
+        evidence: Evidence,
+        variants: Sequence[int],
+        **fields: object,
+    ) -> Replies:
+        operation = validated(kind, **self._about(gallery), variants=variants, **fields)
+        return self._connection.call(
+            operation, self._shares(np.array([evidence.vector(v) for v in variants]))
+        )

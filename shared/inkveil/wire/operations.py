@@ -1,0 +1,225 @@
+"""What clients and owners can ask of the compute servers. Each request is one of these, signed."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from inkveil.errors import Forbidden
+from inkveil.names import Name
+from inkveil.wire.cluster import Key, Message, Scope
+
+MAX_ROWS = 4096
+MAX_VALUES = 1 << 22
+"""In the input of one request, and again in its output."""
+MAX_MODEL_BYTES = 160 << 20
+"""One server's share of the weights, and the program."""
+MAX_IMPORT_VALUES = 1 << 19
+MAX_PAGE = 1000
+DEFAULT_PROBES_PER_HOUR = 200
+
+Digest = Key
+Nonce = Annotated[bytes, Field(min_length=16, max_length=16)]
+Dimensions = Annotated[int, Field(ge=2, le=4096)]
+Cosine = Annotated[float, Field(ge=-1, le=1)]
+Variant = Annotated[int, Field(ge=0, le=3)]
+"""Which optional channels an embedding was made from, a bit for each."""
+TokenNonce = Annotated[str, Field(min_length=1, max_length=256)]
+
+GALLERY = "/v1/galleries/{gallery}"
+SUBJECT = GALLERY + "/subjects/{subject}"
+ANY_GALLERY_SCOPE: tuple[Scope, ...] = ("enroll", "identify", "verify", "admin")
+
+
+class Request(Message):
+    route: ClassVar[tuple[str, str]]
+    """At the gateway: the method, and the path in terms of the fields."""
+    scopes: ClassVar[tuple[Scope, ...]] = ("admin",)
+    """The signer needs one of these."""
+    share_bytes: ClassVar[int] = 1 << 18
+    seconds: ClassVar[int] = 300
+    """How long it may run."""
+
+    @classmethod
+    def check_scopes(cls, key: str, held: Sequence[Scope]) -> None:
+        if not set(cls.scopes) & set(held):
+            raise Forbidden("missing_scope", f"the key {key} lacks the {' or '.join(cls.scopes)} scope")
+
+    @property
+    def path(self) -> str:
+        return self.route[1].format_map(dict(self))
+
+
+class Infer(Request):
+    """Each seal holds a share of the rows."""
+
+    op: Literal["infer"] = "infer"
+    route, scopes, share_bytes = ("POST", "/v1/recognize"), ("recognize",), 8 * MAX_VALUES
+    model: Name
+    model_id: Digest
+    """The version whose description the client has read."""
+    latest: bool
+    """Refuse if a newer version has been published since."""
+    rows: int = Field(ge=1, le=MAX_ROWS)
+
+
+class Publish(Request):
+    """Each seal holds the manifest, the program and a share of the weights."""
+
+    op: Literal["publish"] = "publish"
+    route, scopes, share_bytes = ("PUT", "/v1/models/{model}"), ("publish",), MAX_MODEL_BYTES
+    model: Name
+    description_hash: Digest
+    """Of the manifest and the program, which must be the same for every server."""
+
+
+class Settings(Message):
+    """What a gallery's admin chose."""
+
+    modality: Literal["handwriting", "vector"]
+    method: Literal["template"] = "template"
+    dimensions: Dimensions | None = None
+    threshold: Cosine | None = None
+    closed_set: bool = False
+    probes_per_hour: int = Field(DEFAULT_PROBES_PER_HOUR, ge=1, le=10**9)
+
+
+class Calibration(Message):
+    """What follows from the settings and the encoder. Only the servers' copy is ever applied."""
+
+    encoder: Name | None
+    dimensions: Dimensions
+    needed: PositiveInt
+    """The amount that completes an enrolment."""
+    sizes: tuple[PositiveInt, ...] = Field(min_length=1, max_length=16)
+    thresholds: tuple[tuple[Cosine, ...], ...] = Field(min_length=1, max_length=4)
+    """For each variant, one for each gallery size."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(len(row) != len(self.sizes) for row in self.thresholds) or self.sizes != tuple(
+            sorted(self.sizes)
+        ):
+            raise ValueError("each variant needs a threshold for each of the rising sizes")
+        return self
+
+
+class Paged(Request):
+    after: Name | None = None
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+
+
+class ListGalleries(Paged):
+    op: Literal["list_galleries"] = "list_galleries"
+    route, scopes = ("GET", "/v1/galleries"), ANY_GALLERY_SCOPE
+
+
+class OnGallery(Request):
+    gallery: Name
+
+
+class CreateGallery(OnGallery):
+    op: Literal["create_gallery"] = "create_gallery"
+    route = ("PUT", GALLERY)
+    settings: Settings
+    calibration: Calibration
+
+
+class ReadGallery(OnGallery):
+    op: Literal["read_gallery"] = "read_gallery"
+    route, scopes = ("GET", GALLERY), ANY_GALLERY_SCOPE
+
+
+class DeleteGallery(OnGallery):
+    op: Literal["delete_gallery"] = "delete_gallery"
+    route = ("DELETE", GALLERY)
+
+
+class ListSubjects(OnGallery, Paged):
+    op: Literal["list_subjects"] = "list_subjects"
+    route = ("GET", GALLERY + "/subjects")
+
+
+class ReadSubject(OnGallery):
+    op: Literal["read_subject"] = "read_subject"
+    route, scopes = ("GET", SUBJECT), ANY_GALLERY_SCOPE
+    subject: Name
+
+
+class DeleteSubject(OnGallery):
+    op: Literal["delete_subject"] = "delete_subject"
+    route = ("DELETE", SUBJECT)
+    subject: Name
+
+
+class WithVectors(OnGallery):
+    """The servers refuse it unless these are true of the gallery, so the gateway may rely on them too."""
+
+    gallery_id: Nonce
+    probes_per_hour: PositiveInt
+    encoder: Name | None
+
+
+class WithProbe(WithVectors):
+    """Each seal holds a share of one unit vector for each of `variants`."""
+
+    variants: tuple[Variant, ...] = Field(min_length=1, max_length=4)
+
+
+class Identify(WithProbe):
+    op: Literal["identify"] = "identify"
+    route, scopes = ("POST", GALLERY + "/identify"), ("identify",)
+
+
+class Verify(WithProbe):
+    op: Literal["verify"] = "verify"
+    route, scopes = ("POST", SUBJECT + "/verify"), ("verify",)
+    subject: Name
+    nonce: TokenNonce | None = None
+
+
+class Enroll(WithProbe):
+    """The first variant has every channel that the samples have."""
+
+    op: Literal["enroll"] = "enroll"
+    route, scopes = ("POST", SUBJECT + "/enrollments"), ("enroll",)
+    subject: Name
+    amount: int = Field(ge=1, le=1 << 20)
+    as_attempt: bool = False
+    """The samples must match the template to be added, and count as an attempt to verify."""
+
+
+class Import(WithVectors):
+    """Each seal holds the subjects' names, a line each, and a share of their unit vectors."""
+
+    op: Literal["import"] = "import"
+    route, share_bytes = ("POST", GALLERY + "/import"), 8 * MAX_IMPORT_VALUES + 129 * MAX_ROWS
+    names_hash: Digest
+    skip_existing: bool
+    last: bool
+    """The last batch: mask the gallery now, and not in its first search."""
+
+
+class RotateKey(Request):
+    op: Literal["rotate_key"] = "rotate_key"
+    route, scopes = ("POST", "/v1/sealing-keys"), ("operate",)
+
+
+class Refresh(Request):
+    op: Literal["refresh"] = "refresh"
+    route, scopes, seconds = ("POST", "/v1/refresh"), ("operate",), 86_400
+
+
+AnyRequest = (
+    Infer | Publish | ListGalleries | CreateGallery | ReadGallery | DeleteGallery | ListSubjects | ReadSubject
+    | DeleteSubject | Identify | Verify | Enroll | Import | RotateKey | Refresh
+)  # fmt: skip
+Erasure = DeleteGallery | DeleteSubject
+
+
+class Header(Message):
+    id: Nonce
+    expires: int
+    signer: Name
+    reply_key: Key
+    operation: AnyRequest = Field(discriminator="op")
