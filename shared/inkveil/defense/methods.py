@@ -1,0 +1,59 @@
+"""The paper's defence and its baselines, around any network."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from inkveil.defense.kinds import Defense
+from inkveil.defense.transforms import Series, make_views
+
+NOISE = 0.15
+"""The standard deviation of the `noise` defence, and of each noise layer of `rse`."""
+ENSEMBLE = 5
+
+# Small enough that a pass stays in the processor's cache, and that memory does not grow with a request.
+_SAMPLES_A_PASS = 64
+
+
+class Scorer(Protocol):
+    def scores(self, series: Series, noise: Generator | None = None) -> Series:
+        """The logits. Given a generator, `NOISE` is added to the input of every convolution."""
+
+
+def defend(network: Scorer, series: Series, defense: Defense, rng: Generator, scale: float = 1.0) -> Series:
+    """(samples, classes) probabilities. `scale` is that of the series, as in `make_views`."""
+    probabilities: Series = view_probabilities(network, series, defense, rng, scale).mean(1)
+    return probabilities
+
+
+def view_probabilities(
+    network: Scorer, series: Series, defense: Defense, rng: Generator, scale: float = 1.0
+) -> Series:
+    """(samples, views, classes), before the views are combined."""
+    passes = []
+    for start in range(0, len(series), _SAMPLES_A_PASS):
+        views = _views(series[start : start + _SAMPLES_A_PASS], defense, rng, scale)
+        scores = network.scores(views.reshape(-1, *series.shape[1:]), rng if defense == "rse" else None)
+        odds = np.exp(scores - scores.max(1, keepdims=True))
+        passes.append((odds / odds.sum(1, keepdims=True)).reshape(*views.shape[:2], -1))
+    return np.concatenate(passes)
+
+
+def _views(series: Series, defense: Defense, rng: Generator, scale: float) -> Series:
+    match defense:
+        case "tta":
+            return make_views(series, rng, scale)
+        case "none":
+            return series[:, None]
+        case "noise":
+            return (series + rng.standard_normal(series.shape, np.float32) * np.float32(NOISE * scale))[
+                :, None
+            ]
+        case "median":
+            left, right = series[..., :-2], series[..., 2:]
+            smooth = series.copy()
+            smooth[..., 1:-1] = series[..., 1:-1].clip(np.minimum(left, right), np.maximum(left, right))
+            return smooth[:, None]
+        case "rse":
+            return series[:, None].repeat(ENSEMBLE, 1)

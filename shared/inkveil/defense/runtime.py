@@ -1,0 +1,54 @@
+"""A classifier's ONNX file under onnxruntime, with or without noise layers."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.random import Generator
+
+from inkveil.defense.methods import NOISE
+from inkveil.defense.transforms import Series
+from inkveil.sdk.model_file import load_model, metadata
+
+
+class Runtime:
+    """Any number of threads may share one."""
+
+    def __init__(self, path: Path) -> None:
+        self._model = load_model(path)
+        self._session = _session(self._model)
+        self.labels: tuple[str, ...] = tuple(json.loads(metadata(self._model, "labels") or "[]"))
+
+    def scores(self, series: Series, noise: Generator | None = None) -> Series:
+        session, feed = self._session, {self._model.graph.input[0].name: series}
+        if noise is not None:
+            session = self._noisy
+            for port in session.get_inputs()[1:]:
+                feed[port.name] = noise.standard_normal((len(series), *port.shape[1:]), np.float32) * NOISE
+        scores: Series = session.run(None, feed)[0]
+        return scores
+
+    @cached_property
+    def _noisy(self) -> onnxruntime.InferenceSession:
+        """The noise comes in as further inputs: onnxruntime's own generator is seeded once, and weakly."""
+        model = onnx.shape_inference.infer_shapes(self._model)
+        graph = model.graph
+        types = {value.name: value.type for value in (*graph.input, *graph.value_info)}
+        for index, node in reversed(list(enumerate(graph.node))):
+            if node.op_type == "Conv":
+                source = node.input[0]
+                node.input[0] = f"{source}.noisy"
+                graph.input.append(onnx.helper.make_value_info(f"{source}.noise", types[source]))
+                graph.node.insert(
+                    index, onnx.helper.make_node("Add", [source, f"{source}.noise"], node.input[:1])
+                )
+        return _session(model)
+
+
+def _session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
