@@ -7,6 +7,7 @@ from onnx.helper import make_node
 from inkveil.errors import BadInput
 from inkveil.mpc.graph.compiler import compile_model
 from inkveil.mpc.graph.instructions import Clamp
+from inkveil.mpc.graph.outputs import read_outputs
 from inkveil.mpc.graph.program import Program
 from inkveil.mpc.ring import ONE, decode, encode
 from inkveil.sdk.plaintext import Plaintext
@@ -129,3 +130,30 @@ def test_what_cannot_run_is_refused_by_name(model, cause):
 def test_the_input_range_must_be_a_positive_number(input_range):
     with pytest.raises(BadInput, match="input range"):
         compile_model(dense_model(np.eye(2)), "label", input_range)
+
+
+@pytest.mark.parametrize("reveal", ["label", "top-k", "scores"])
+def test_a_vote_ranks_the_mean_probabilities_of_a_samples_views(run, rng, reveal):
+    matrix, x = rng.normal(size=(4, 7)).astype(np.float32), rng.uniform(-2, 2, (6, 5, 4))
+    signature, program, weights = compile_model(dense_model(matrix), reveal, 8, top_k=3)
+    outputs = read_outputs(signature, run(inference(program, 5), weights, encode(x)).value, 5)
+    powers = np.exp(x @ matrix)
+    means = (powers / powers.sum(2, keepdims=True)).mean(1)
+    if reveal == "label":
+        assert {name: values.tolist() for name, values in outputs.items()} == {"label": means.argmax(1).tolist()}
+    else:
+        assert np.array_equal(outputs["labels"], np.argsort(-means)[:, :3])
+        np.testing.assert_allclose(outputs["confidences"], -np.sort(-means)[:, :3], atol=3e-4)
+
+
+def test_one_view_out_of_range_voids_its_sample_only(rng):
+    _, program, weights = compile_model(dense_model(rng.normal(size=(4, 7))), "top-k", 8)
+    x = np.ones((2, 5, 4))
+    x[0, 3, 1] = 9
+    rows = additive(2)(inference(program, 5), weights, encode(x)).value
+    assert (rows[0].any(), rows[1, 0]) == (False, ONE)
+
+
+def test_a_vote_shows_no_confidence_of_a_model_that_gives_only_its_argmax():
+    model = model_of([make_node("ArgMax", ["x"], ["y"], axis=1)], [1, 4])
+    assert [output.kind for output in compile_model(model, "scores", 8).signature.voted] == ["indices"]

@@ -69,4 +69,4 @@ def test_the_dealer_gets_only_orders_of_shapes(recorded):
     assert {path.stem for path in home.glob("*.recording") if path.stat().st_size} == {"ORDER"}
     first, _ = json.JSONDecoder().raw_decode((home / "ORDER.recording").read_text())
     assert set(first) == {"epoch", "ticket", "job"}
-    assert set(first["job"]) == {"kind", "model_id", "program", "rows"}
+    assert set(first["job"]) == {"kind", "model_id", "program", "rows", "views"}

@@ -77,8 +77,8 @@ def on_secrets(operation):
     return computation
 
 
-def inference(program):
+def inference(program, views=1):
     def computation(p, weights, x):
-        return (yield from program.run(p, (yield from program.load(p, weights)), x))
+        return (yield from program.run(p, (yield from program.load(p, weights)), x, views))
 
     return computation

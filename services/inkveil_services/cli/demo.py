@@ -1,55 +1,103 @@
 """`inkveil demo`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
 from inkveil_services.cli.cluster import stop_on_signals
-from inkveil_services.cli.output import AsJson, describe_cost, note, print_json, print_table
+from inkveil_services.cli.output import (
+    AsJson,
+    describe_candidates,
+    describe_cost,
+    note,
+    print_json,
+    print_table,
+)
+
+if TYPE_CHECKING:
+    from inkveil.sdk.client import Client
+    from inkveil.wire.messages import Cost
 
 app = typer.Typer()
 
-WRITTEN = {"digits": "7", "upper": "A", "lower": "h", "alnum": "4"}
+
+class Shown(NamedTuple):
+    asked: str
+    answer: str
+    cost: "Cost | None"
+
+
+def _recognition(client: "Client") -> list[Shown]:
+    from inkveil.ink.glyphs import glyph
+
+    shown = []
+    for model, character in {"digits": "7", "upper": "A", "lower": "h", "alnum": "4"}.items():
+        answer = client.recognize(model, [glyph(character)], 2)
+        shown.append(Shown(f"{model}: {character}", describe_candidates(answer.results[0]), answer.cost))
+    batch = client.recognize("digits", [glyph(digit) for digit in "0123456789"], 0)
+    return [*shown, Shown("digits: 0 to 9", "".join(result.label for result in batch.results), batch.cost)]
+
+
+def _writers(client: "Client") -> list[Shown]:
+    from inkveil.biometrics.made_up import writing
+
+    gallery, shown = client.gallery("demo"), []
+    gallery.create()
+    for writer in range(3):
+        enrolled = gallery.enroll(f"writer-{writer}", writing(writer, 30))
+        shown.append(Shown(f"enrol writer-{writer}", enrolled.status, enrolled.cost))
+    for writer, who in ((1, "writer-1"), (3, "a stranger")):
+        probe = writing(writer, 10, seed=1)
+        named, verified = gallery.identify(probe), gallery.verify("writer-1", probe)
+        shown.append(Shown(f"identify {who}", named.subject or named.decision, named.cost))
+        shown.append(Shown(f"is {who} writer-1?", verified.decision, verified.cost))
+    return shown
+
+
+def _defences(client: "Client") -> list[Shown]:
+    from inkveil.ink.glyphs import glyph
+
+    (plain,), private = (
+        client.classify("digits", [glyph("5")], 2).results,
+        client.recognize("digits", [glyph("5")], 2, defense="tta"),
+    )
+    return [
+        Shown("5, in plaintext", describe_candidates(plain), None),
+        Shown("5, in private", describe_candidates(private.results[0]), private.cost),
+    ]
+
+
+FEATURES = {
+    "Private recognition: no server sees the strokes, the answer or the weights.": _recognition,
+    "Private identification of made-up writers: no server sees a template or a score.": _writers,
+    "Test-time augmentation, against adversarial ink.": _defences,
+}
 
 
 @app.command()
 def demo(as_json: AsJson = False) -> None:
     """Start a cluster, show each feature with its cost, and stop."""
-    from inkveil.ink.glyphs import glyph
-
-    from inkveil.ink.features import ink_features
-    from inkveil.mpc.randomness import split
-    from inkveil.mpc.ring import encode
     from inkveil.sdk.client import Client
     from inkveil_services.launch.supervisor import temporary_cluster
 
     stop_on_signals()
     note("Starting a client, an owner, a gateway, two compute servers and a dealer, each a process.")
     with temporary_cluster() as cluster, Client.open(cluster.folder) as client:
-        answers = {name: client.recognize(name, [glyph(character)], 3) for name, character in WRITTEN.items()}
-        batch = client.recognize("digits", [glyph(digit) for digit in "0123456789"], 0)
+        sections = {title: show(client) for title, show in FEATURES.items()}
     if as_json:
-        shown: dict[str, Any] = {
-            "recognize": [{"written": WRITTEN[n], **dict(a)} for n, a in answers.items()]
-        }
-        print_json({**shown, "batch": batch})
-        return
-    typer.echo("\nPrivate recognition: no server sees the strokes, the answer or the weights.\n")
-    rows = [
-        (
-            name,
-            WRITTEN[name],
-            "  ".join(f"{c.label} {c.confidence:.1%}" for c in a.results[0].candidates),
-            describe_cost(a.cost),
+        print_json(
+            {
+                "features": [
+                    {"title": title, "steps": [s._asdict() for s in shown]}
+                    for title, shown in sections.items()
+                ]
+            }
         )
-        for name, a in answers.items()
-    ]
-    rows.append(
-        ("digits", "0123456789", "".join(result.label for result in batch.results), describe_cost(batch.cost))
-    )
-    print_table(["Model", "Written", "Read", "Cost"], rows)
-    typer.echo("\nThe first features of that 7, and shares of them like those that the servers get:\n")
-    features = ink_features(glyph("7").strokes or []).ravel()[:3]
-    shares = [(f"compute-{index}", *share) for index, share in enumerate(split(encode(features), 2))]
-    print_table([""] * 4, [("client", *(f"{value:.4f}" for value in features)), *shares])
+        return
+    for title, shown in sections.items():
+        typer.echo(f"\n{title}\n")
+        print_table(
+            ["Asked", "Answer", "Cost"],
+            [(s.asked, s.answer, describe_cost(s.cost) if s.cost else "") for s in shown],
+        )
     typer.echo("\nRun `inkveil up` to keep a cluster running.")

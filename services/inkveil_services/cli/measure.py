@@ -32,31 +32,73 @@ def train(
     data: Data,
     out: Annotated[Path, typer.Option(help="The folder for the model files.")],
     names: Annotated[
-        list[str] | None, typer.Argument(help=f"Recognisers, all by default, or `{WRITER_ENCODER}`.")
+        list[str] | None, typer.Argument(help="Recognisers (all by default), `writers` or `classifiers`.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Fewer than the default, for a trial.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train the bundled models."""
     require("torch", 'pip install ".[lab]"')
+    from inkveil import bundled
+    from inkveil.lab.defense.train import train_classifiers
+    from inkveil.lab.recognizers import train_recognizers
     from inkveil.lab.writers.train import train_writer_encoder
 
-    from inkveil import bundled
-    from inkveil.lab.recognizers import train_recognizers
-
-    recognizers, figures = [name for name in names or bundled.NAMES if name != WRITER_ENCODER], {}
+    others = {WRITER_ENCODER: train_writer_encoder, "classifiers": train_classifiers}
     with progress_bar() as progress:
-        if recognizers:
-            figures |= train_recognizers(data, out, recognizers, epochs, progress)
-        if WRITER_ENCODER in (names or ()):
-            figures[WRITER_ENCODER] = train_writer_encoder(data, out, epochs, progress)
+        recognizers = [name for name in names or bundled.NAMES if name not in others]
+        figures = train_recognizers(data, out, recognizers, epochs, progress) if recognizers else {}
+        figures |= {name: others[name](data, out, epochs, progress) for name in names or () if name in others}
     if as_json:
         print_json(figures)
     else:
         rows = [
             (name, what, percent(value)) for name, found in figures.items() for what, value in found.items()
         ]
-        print_table(["Model", "On held-out writers", ""], rows)
+        print_table(["Model", "On held-out data", ""], rows)
+
+
+@app.command(epilog="Example: inkveil attack --model digits --data unipen/data/1a")
+def attack(
+    data: Data,
+    model: Annotated[str, typer.Option(help="A bundled classifier, or an ONNX file of your own.")] = "alnum",
+    out: Annotated[Path, typer.Option(help="The HTML report.")] = Path("attack-report.html"),
+    epsilon: Annotated[
+        float | None, typer.Option(min=0, help="For ink scaled to ±1.", show_default="calibrated")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="Samples to attack.")] = 200,
+    steps: Annotated[int | None, typer.Option(min=1, help="Of the iterative attacks.")] = None,
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", help="Keep samples that it was trained on.")
+    ] = False,
+    labels: Annotated[Path | None, typer.Option(help="Your own model's labels, one a line.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Attack a classifier with and without its defences, and write a report. It needs no cluster."""
+    require("torch", 'pip install ".[lab]"')
+    from inkveil.ink.datasets import read_dataset
+    from inkveil.lab.defense import evaluation
+    from inkveil.sdk.lists import read_list
+
+    if not out.parent.is_dir():
+        raise typer.BadParameter(f"the folder {out.parent} does not exist", param_hint="--out")
+    with progress_bar() as progress:
+        samples, names = (
+            [sample for path in data for sample in read_dataset(path)],
+            read_list(labels) if labels else None,
+        )
+        found = evaluation.attack(model, samples, out, epsilon, limit, steps, include_seen, names, progress)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        ("Samples", f"{found.samples:,}, attacked at ε = {found.epsilon:g}"),
+        ("Defended, clean", percent(found.clean)),
+        ("Undefended, attacked", percent(found.undefended)),
+        ("Defended, worst case", percent(found.worst_case)),
+        ("Report", out),
+    ]
+    print_table(["", ""], rows)
 
 
 @app.command(epilog="Example: inkveil bench --workload fcn --batch 1 --batch 32")

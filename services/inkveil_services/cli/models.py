@@ -1,22 +1,32 @@
 """Commands that publish and use private models."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from inkveil.defense.kinds import Defense
 from inkveil_services.cli.output import (
     DEFAULT_FOLDER,
     AsJson,
     Folder,
     IdentityFile,
+    describe_candidates,
     describe_cost,
     note,
     print_json,
     print_table,
 )
 
+if TYPE_CHECKING:
+    from inkveil.ink.sample import Sample
+    from inkveil.sdk.results import Classification
+
 app = typer.Typer()
+
+SampleFiles = Annotated[list[Path], typer.Argument(help="Files of samples.")]
+Alternatives = Annotated[int, typer.Option(min=0, help="Candidates to show.")]
 
 
 @app.command(epilog="Example: inkveil publish letters model.onnx --labels labels.txt --reveal top-k")
@@ -72,53 +82,80 @@ def models(folder: Folder = DEFAULT_FOLDER, identity: IdentityFile = None, as_js
 
 @app.command(epilog="Example: inkveil recognize seven.json --model digits")
 def recognize(
-    files: Annotated[list[Path], typer.Argument(help="Files of samples.")],
+    files: SampleFiles,
     model: Annotated[str, typer.Option(help="A published model.")] = "alnum",
-    alternatives: Annotated[int, typer.Option(min=0, help="Candidates to show.")] = 5,
+    alternatives: Alternatives = 5,
+    defense: Annotated[
+        Literal["none", "tta"], typer.Option(help="tta sums random views under MPC.")
+    ] = "none",
     folder: Folder = DEFAULT_FOLDER,
     identity: IdentityFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Recognise samples privately. A file that fails does not stop the others."""
-    from inkveil.errors import BadInput, NotFound, TooLarge
-    from inkveil.ink.datasets import read_samples
+    from inkveil.defense.transforms import VIEWS
     from inkveil.sdk.client import Client
     from inkveil.sdk.inputs import max_rows
-    from inkveil.wire.messages import Cost
 
-    answers, errors, cost = [], [], Cost()
     with Client.open(folder, identity) as client:
-        size = max_rows(client.model(model))
-        for path in files:
-            try:
-                samples = read_samples(path)
-                batches = [
-                    client.recognize(model, samples[i : i + size], alternatives)
-                    for i in range(0, len(samples), size)
-                ]
-            except (BadInput, NotFound, TooLarge) as error:
-                errors.append({"file": path, "code": error.code, "detail": error.detail})
-                note(
-                    f"inkveil: {error.detail}"
-                    if str(path) in error.detail
-                    else f"inkveil: {path}: {error.detail}"
-                )
-                continue
-            answers += [(path, result) for batch in batches for result in batch.results]
-            cost = sum((batch.cost for batch in batches), cost)
+        size = max_rows(client.model(model), VIEWS if defense == "tta" else 1)
+        _label_files(
+            files, size, lambda batch: client.recognize(model, batch, alternatives, defense=defense), as_json
+        )
+
+
+@app.command(epilog="Example: inkveil classify seven.json --model digits --defense none")
+def classify(
+    files: SampleFiles,
+    model: Annotated[Literal["digits", "upper", "lower", "alnum"], typer.Option()] = "alnum",
+    alternatives: Alternatives = 5,
+    defense: Annotated[Defense, typer.Option(help="Against adversarial ink.")] = "tta",
+    folder: Folder = DEFAULT_FOLDER,
+    identity: IdentityFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Classify ink with a defence against adversarial changes. Not private: the gateway sees the ink."""
+    from inkveil.sdk.client import Client
+
+    with Client.open(folder, identity) as client:
+        _label_files(files, 1024, lambda batch: client.classify(model, batch, alternatives, defense), as_json)
+
+
+def _label_files(
+    files: list[Path], size: int, ask: "Callable[[list[Sample]], Classification]", as_json: bool
+) -> None:
+    from inkveil.errors import BadInput, NotFound, TooLarge
+    from inkveil.ink.datasets import read_samples
+    from inkveil.sdk.results import Recognition
+
+    answers, errors, costs = [], [], []
+    for path in files:
+        try:
+            samples = read_samples(path)
+            batches = [ask(samples[start : start + size]) for start in range(0, len(samples), size)]
+        except (BadInput, NotFound, TooLarge) as error:
+            errors.append({"file": path, "code": error.code, "detail": error.detail})
+            note(
+                f"inkveil: {error.detail}"
+                if str(path) in error.detail
+                else f"inkveil: {path}: {error.detail}"
+            )
+            continue
+        answers += [(path, result) for batch in batches for result in batch.results]
+        costs += [batch.cost for batch in batches if isinstance(batch, Recognition)]
+    spent = {"cost": sum(costs[1:], costs[0])} if costs else {}
     if as_json:
         print_json(
             {
                 "results": [{"file": path, **dict(result)} for path, result in answers],
                 "errors": errors,
-                "cost": cost,
+                **spent,
             }
         )
     elif answers:
-        rows = [
-            (path, r.label, "  ".join(f"{c.label} {c.confidence:.1%}" for c in r.candidates))
-            for path, r in answers
-        ]
-        print_table(["File", "Label", "Candidates"], rows)
-        typer.echo(describe_cost(cost))
+        print_table(
+            ["File", "Label", "Candidates"], [(path, r.label, describe_candidates(r)) for path, r in answers]
+        )
+        for cost in spent.values():
+            typer.echo(describe_cost(cost))
     raise typer.Exit(1 if errors else 0)

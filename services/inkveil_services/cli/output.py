@@ -10,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from inkveil.sdk.gallery import Gallery
+    from inkveil.sdk.results import Result
     from inkveil.wire.messages import Cost
 
 DEFAULT_FOLDER = Path(".inkveil")
@@ -66,6 +67,10 @@ def report_erasure(name: str, pending: list[str], as_json: bool) -> None:
         typer.echo(
             f"Erased {name}." + "".join(f" {role} will erase its share when it is back." for role in pending)
         )
+
+
+def describe_candidates(result: "Result") -> str:
+    return "  ".join(f"{candidate.label} {candidate.confidence:.1%}" for candidate in result.candidates)
 
 
 def describe_cost(cost: "Cost") -> str:

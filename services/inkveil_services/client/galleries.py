@@ -12,7 +12,7 @@ from inkveil.sdk.gallery import Gallery
 from inkveil.sdk.results import Enrollment, Identification, SubjectStatus, Verification
 from inkveil.wire.messages import GalleryPage, GalleryState, Imported, SubjectPage
 from inkveil.wire.operations import Settings, TokenNonce
-from inkveil_services.client.bodies import Body, documented
+from inkveil_services.common.bodies import Body, documented
 from inkveil_services.common.http import json_response
 
 GALLERY = "/{gallery}"

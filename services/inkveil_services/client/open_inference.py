@@ -9,7 +9,7 @@ from inkveil import bundled
 from inkveil.errors import BadInput, NotFound, Unavailable
 from inkveil.sdk.client import Client
 from inkveil_services.client import tensors
-from inkveil_services.client.bodies import Body, documented
+from inkveil_services.common.bodies import Body, documented
 
 MODEL = "/models/{name}"
 VERSION = "/models/{name}/versions/{version}"

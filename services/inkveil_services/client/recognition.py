@@ -1,25 +1,15 @@
-"""`/v1/recognize` and `/v1/models`."""
+"""`/v1/recognize`, `/v1/classify` and `/v1/models`."""
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel
 
 from inkveil.errors import parse
-from inkveil.ink.sample import Sample
-from inkveil.names import Name
 from inkveil.sdk.client import Client
-from inkveil.sdk.results import Recognition
+from inkveil.sdk.requests import ClassifyRequest, RecognizeRequest
+from inkveil.sdk.results import Classification, Recognition
 from inkveil.wire.messages import Model
-from inkveil_services.client.bodies import Body, documented
+from inkveil_services.common.bodies import Body, documented
 from inkveil_services.common.http import json_response
-
-
-class RecognizeRequest(BaseModel, extra="forbid"):
-    """An unknown field is refused, so that a misspelt option is never silently without effect."""
-
-    model: Name
-    samples: list[Sample] = Field(fail_fast=True)
-    alternatives: int = Field(5, ge=0, strict=True)
-    version: PositiveInt | None = None
 
 
 class Models(BaseModel):
@@ -31,10 +21,12 @@ def routes(client: Client) -> APIRouter:
 
     @router.post("/recognize", response_model=Recognition, openapi_extra=documented(RecognizeRequest))
     def recognize(body: Body) -> Response:
-        request = parse(RecognizeRequest, body)
-        return json_response(
-            client.recognize(request.model, request.samples, request.alternatives, request.version)
-        )
+        return json_response(client.recognize(**dict(parse(RecognizeRequest, body))))
+
+    @router.post("/classify", response_model=Classification, openapi_extra=documented(ClassifyRequest))
+    def classify(body: Body) -> Response:
+        """Not private: the body goes to the gateway as it is."""
+        return Response(client.classify_json(body), media_type="application/json")
 
     @router.get("/models")
     def models() -> Models:

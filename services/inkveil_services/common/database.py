@@ -22,6 +22,7 @@ DATABASE_FILE = "state.db"
 class Database:
     def __init__(self, folder: Path, migrations: Path) -> None:
         self._engine = _migrated(folder, migrations)
+        self._connection = self._engine.connect()
         metadata = MetaData()
         metadata.reflect(self._engine)
         self.tables = metadata.tables
@@ -30,8 +31,8 @@ class Database:
 
     def run(self, action: Callable[[Connection], T]) -> T:
         """Run `action` in one transaction, which is on disk when this returns."""
-        with self._engine.begin() as connection:
-            return action(connection)
+        with self._connection.begin():
+            return action(self._connection)
 
     async def transact(self, action: Callable[[Connection], T]) -> T:
         """As `run`, off the event loop."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inkveil.errors import Conflict, Unauthorized
-from inkveil.wire.cluster import CLUSTER_FILE, Cluster, Signer
+from inkveil.wire.cluster import CLUSTER_FILE, Cluster, Signer, check_scopes
 from inkveil.wire.envelope import LIFETIME_SECONDS, Envelope, is_signed
 from inkveil.wire.messages import Advice
 from inkveil_services.compute.keyring import Keyring
@@ -38,7 +38,7 @@ class Admission:
             raise Unauthorized(
                 "bad_signature", "the request is not signed by a key in this server's cluster file"
             )
-        header.operation.check_scopes(header.signer, signer.scopes)
+        check_scopes(header.signer, signer.scopes, header.operation.scopes)
         if not 0 < header.expires - time.time() < LIFETIME_SECONDS + CLOCK_SKEW_SECONDS:
             raise Unauthorized(
                 "expired", "the request has expired, or the clocks of its sender and a server differ"

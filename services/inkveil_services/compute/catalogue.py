@@ -22,8 +22,8 @@ class Entry:
     def program(self) -> Program:
         return parse_program(self.row.program)
 
-    def job(self, rows: int) -> ModelPass:
-        return ModelPass(model_id=self.row.id, program=self.row.program, rows=rows)
+    def job(self, rows: int, views: int = 1) -> ModelPass:
+        return ModelPass(model_id=self.row.id, program=self.row.program, rows=rows, views=views)
 
     @cached_property
     def model(self) -> Model:

@@ -4,8 +4,9 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from functools import cache
 from types import TracebackType
-from typing import Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 from inkveil.errors import Unavailable
 from inkveil.mpc.ring import Ring
@@ -26,6 +27,11 @@ MEETING_SECONDS = 10
 class Note(Message, Generic[N]):
     epoch: Digest
     content: N
+
+
+@cache
+def _note_of(kind: type[Message]) -> type[Note[Any]]:
+    return cast(type[Note[Any]], Note.__class_getitem__(kind))
 
 
 class Signal(Message):
@@ -69,7 +75,7 @@ class Conversation:
 
     async def exchange(self, content: N) -> list[N]:
         """Tell every peer something public, and return what each server said, in their order."""
-        kind = cast(type[Note[N]], Note.__class_getitem__(type(content)))
+        kind = _note_of(type(content))
         own = kind(epoch=self._epoch, content=content).encode()
         for channel in self._channels.values():
             channel.send(Kind.NOTE, own, depth=self.rounds + 1)

@@ -23,18 +23,24 @@ class Numbering(Message):
 
 async def infer(context: Context, operation: Infer) -> Answer:
     entry = context.epoch.catalogue.find(context.request.tenant, operation)
-    program, rows = entry.program, operation.rows
-    if rows * max(program.output_size, program.input_size) > MAX_VALUES:
+    program, rows, views = entry.program, operation.rows, operation.views
+    if views > 1 and program.vote is None:
+        raise BadInput(
+            "not_a_classifier", f"{operation.model} has no classes whose probabilities could be summed"
+        )
+    if rows * max(program.output_size, views * program.input_size) > MAX_VALUES:
         raise TooLarge(
             "batch_too_large", f"a request's input, and its output, may have {MAX_VALUES:,} values"
         )
-    share = bytes_to_words(context.request.content, rows * program.input_size).reshape(rows, -1)
-    passes, results = program.passes(rows), []
+    share = bytes_to_words(context.request.content, rows * views * program.input_size).reshape(rows, -1)
+    passes, results = program.passes(rows, views), []
     prepared = await context.prepare(
-        [entry.job(len(part)) for part in passes], context.epoch.weights_of(entry)
+        [entry.job(len(part), views) for part in passes], context.epoch.weights_of(entry)
     )
     for number, part in enumerate(passes):
-        start = partial(program.run, loaded=prepared.loaded[0], share=share[part.start : part.stop])
+        start = partial(
+            program.run, loaded=prepared.loaded[0], share=share[part.start : part.stop], views=views
+        )
         results.append(await context.run(prepared, start, number))
     return Answer(words_to_bytes(np.concatenate(results)))
 
@@ -46,8 +52,8 @@ async def publish(context: Context, operation: Publish) -> Answer:
     if digest("model", manifest, text) != operation.description_hash:
         raise BadInput("invalid_model", "the manifest or the program is not the one that was signed")
     described, program = parse(Manifest, manifest, "invalid_model"), parse(Program, text, "invalid_model")
-    sizes = described.input.size, sum(output.size for output in described.outputs)
-    if sizes != (program.input_size, program.output_size):
+    sizes = described.input.size, described.output_size(), described.output_size(views=2)
+    if sizes != (program.input_size, program.output_size, program.vote.size if program.vote else 0):
         raise BadInput("invalid_model", "the manifest does not describe the program")
     bytes_to_words(share, program.weight_count)
     proposal = epoch.catalogue.next_version((request.tenant, operation.model)) if epoch.index == LEADER else 0

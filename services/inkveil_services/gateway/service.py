@@ -11,7 +11,7 @@ from fastapi import FastAPI, Query, Request, Response
 from inkveil.errors import BadInput, Forbidden
 from inkveil.names import check_name
 from inkveil.wire import operations as ops
-from inkveil.wire.cluster import Cluster
+from inkveil.wire.cluster import Cluster, check_scopes
 from inkveil.wire.envelope import BODILESS, ENVELOPE_HEADER, MEDIA_TYPE, Envelope
 from inkveil.wire.listing import Catalogue
 from inkveil.wire.messages import Listing
@@ -24,6 +24,7 @@ from inkveil_services.common.http import (
     read_body,
     serve_app,
 )
+from inkveil_services.gateway import classify
 from inkveil_services.gateway.api_keys import ApiKeys, gateway_database
 from inkveil_services.gateway.dispatch import Dispatcher
 from inkveil_services.gateway.limits import Target
@@ -56,12 +57,13 @@ def build_app(folder: Path, cluster: Cluster) -> FastAPI:
         yield
 
     app = create_app("Inkveil gateway", lifespan=lifespan)
+    app.include_router(classify.routes(keys))
 
     def forwarding(kind: type[ops.Request]) -> Callable[[Request], Awaitable[Response]]:
         async def forward(request: Request) -> Response:
             """These checks spare the servers work. The servers rely on none of them."""
             caller = await keys.caller(bearer_token(request))
-            kind.check_scopes(caller.name, caller.scopes)
+            check_scopes(caller.name, caller.scopes, kind.scopes)
             envelope = await _read_envelope(request, kind, len(cluster.servers))
             operation = envelope.header.operation
             if type(operation) is not kind or any(
@@ -81,7 +83,7 @@ def build_app(folder: Path, cluster: Cluster) -> FastAPI:
     @app.post(ops.SUBJECT + "/unlock", status_code=204)
     async def unlock(request: Request, gallery: str, subject: str) -> None:
         caller = await keys.caller(bearer_token(request))
-        ops.DeleteSubject.check_scopes(caller.name, caller.scopes)
+        check_scopes(caller.name, caller.scopes, ["admin"])
         await dispatcher.unlock(
             Target(caller.tenant, check_name(gallery, "gallery"), check_name(subject, "subject"))
         )

@@ -56,7 +56,7 @@ def _time_spu(python: Path, templates: Any, probe: Any, repeats: int) -> dict[st
         inputs, results = Path(scratch, "inputs.npz"), Path(scratch, "results.json")
         np.savez(inputs, templates=templates, probe=probe, threshold=THRESHOLD, repeats=repeats)
         # -P, or this folder's modules would hide the standard library's.
-        command = [python, "-P", Path(__file__).with_name("spu_peer.py"), inputs, results]
+        command: list[str | Path] = [python, "-P", Path(__file__).with_name("spu_peer.py"), inputs, results]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         if run.returncode:
             raise BadInput("peer_failed", f"SPU did not run: {run.stderr.strip().rpartition(chr(10))[2]}")

@@ -3,10 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from math import prod
 from pathlib import Path
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from inkveil.defense.kinds import Defense
+from inkveil.defense.transforms import VIEWS
 from inkveil.errors import BadInput, Conflict, NotFound, Unavailable, validated
 from inkveil.mpc.graph.outputs import read_outputs
 from inkveil.mpc.randomness import split
@@ -14,8 +18,9 @@ from inkveil.mpc.ring import Ring, join
 from inkveil.names import check_name
 from inkveil.sdk.connection import RETRY_PAUSES, Connection
 from inkveil.sdk.gallery import Gallery
-from inkveil.sdk.inputs import SampleLike, as_samples, encoded_rows, sample_rows
-from inkveil.sdk.results import Inference, Recognition, check_classifier, ranked_results
+from inkveil.sdk.inputs import SampleLike, encoded_rows, encoded_views, sample_rows
+from inkveil.sdk.requests import ClassifyRequest, RecognizeRequest
+from inkveil.sdk.results import Classification, Inference, Recognition, check_classifier, ranked_results
 from inkveil.wire.cluster import Cluster
 from inkveil.wire.keys import Identity
 from inkveil.wire.messages import Cost, GalleryPage, GalleryState, Model
@@ -51,46 +56,74 @@ class Client(Connection):
         return self.ask(validated(ListGalleries, after=after, limit=limit), GalleryPage)[0]
 
     def recognize(
-        self, model: str, samples: Sequence[SampleLike], alternatives: int = 5, version: int | None = None
+        self,
+        model: str,
+        samples: Sequence[SampleLike],
+        alternatives: int = 5,
+        version: int | None = None,
+        defense: Literal["none", "tta"] = "none",
     ) -> Recognition:
-        """Each sample's label, and up to `alternatives` candidates if the model reveals them."""
-        if alternatives < 0:
-            raise BadInput("invalid_request", "alternatives must not be negative")
-        checked = as_samples(samples)
+        """Each sample's label, and up to `alternatives` candidates if the model reveals them.
 
-        def rows(described: Model) -> ArrayLike:
+        With `tta`, random views of each sample are made here, and their probabilities summed under MPC.
+        """
+        request = validated(
+            RecognizeRequest, model=model, samples=samples, alternatives=alternatives, defense=defense
+        )
+        views = VIEWS if defense == "tta" else 1
+
+        def rows(described: Model) -> Ring:
             check_classifier(described)
-            return sample_rows(described, checked)
+            plain = encoded_rows(described, sample_rows(described, request.samples, views))
+            return plain if views == 1 else encoded_views(described, plain)
 
-        outputs, used, cost = self._infer(model, version, rows)
-        results = ranked_results(used, outputs, alternatives)
+        outputs, used, cost = self._infer(model, version, rows, views)
+        results = ranked_results(used, outputs, alternatives, views)
         return Recognition(results=results, cost=cost, model=used.name, version=used.version)
+
+    def classify(
+        self, model: str, samples: Sequence[SampleLike], alternatives: int = 5, defense: Defense = "tta"
+    ) -> Classification:
+        """NOT private: the gateway sees these samples, and runs a public model that resists adversarial ink."""
+        request = validated(
+            ClassifyRequest, model=model, samples=samples, alternatives=alternatives, defense=defense
+        )
+        body = request.model_dump_json(
+            exclude={"samples": {"__all__": {"label", "writer"}}}, exclude_none=True
+        )
+        return Classification.model_validate_json(self.classify_json(body.encode()))
+
+    def classify_json(self, body: bytes) -> bytes:
+        """As `classify`, from the request's JSON to the answer's."""
+        return self.send("POST", "/v1/classify", content=body, timeout=60)
 
     def infer(self, model: str, batch: ArrayLike, version: int | None = None) -> Inference:
         """The outputs that the model reveals, for an array of shape (N, *model.input.shape)."""
-        return self._infer(model, version, lambda _: batch)
+        return self._infer(model, version, lambda described: encoded_rows(described, batch))
 
     def infer_shares(
-        self, model: Model, shares: Sequence[Ring], latest: bool = False
+        self, model: Model, shares: Sequence[Ring], latest: bool = False, views: int = 1
     ) -> tuple[list[Ring], Cost]:
         """From each server's share of the rows to its share of (rows, 1 + outputs), in CrypTen's format.
 
         The first column is 1 for a row that was in range. Any other row is all zeros.
         """
-        rows, width = len(shares[0]), 1 + sum(output.size for output in model.outputs)
-        operation = Infer(model=model.name, model_id=bytes.fromhex(model.id), latest=latest, rows=rows)
+        shape = len(shares[0]), 1 + model.output_size(views)
+        operation = Infer(
+            model=model.name, model_id=bytes.fromhex(model.id), latest=latest, rows=shape[0], views=views
+        )
         replies = self.call(operation, [words_to_bytes(share) for share in shares])
-        return [
-            bytes_to_words(reply, rows * width).reshape(rows, width) for reply in replies.contents
-        ], replies.cost
+        return [bytes_to_words(reply, prod(shape)).reshape(shape) for reply in replies.contents], replies.cost
 
-    def _infer(self, name: str, version: int | None, rows: Callable[[Model], ArrayLike]) -> Inference:
+    def _infer(
+        self, name: str, version: int | None, rows: Callable[[Model], Ring], views: int = 1
+    ) -> Inference:
         """The description of a model is remembered, so it may be stale: then it is read again."""
         model = self._known.get((name, version)) or self.model(name, version)
         pauses = iter(RETRY_PAUSES)
         while True:
             try:
-                shares = split(encoded_rows(model, rows(model)), len(self.cluster.servers))
+                shares = split(rows(model), len(self.cluster.servers))
             except BadInput:
                 with suppress(Unavailable):
                     if (current := self.model(name, version)) != model:
@@ -98,8 +131,8 @@ class Client(Connection):
                         continue
                 raise
             try:
-                results, cost = self.infer_shares(model, shares, latest=version is None)
-                return Inference(read_outputs(model, join(results)), model, cost)
+                results, cost = self.infer_shares(model, shares, version is None, views)
+                return Inference(read_outputs(model, join(results), views), model, cost)
             except Conflict as error:
                 if error.code != "stale_model" or (pause := next(pauses, None)) is None:
                     raise

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
+from inkveil.defense.transforms import make_views
 from inkveil.errors import BadInput, TooLarge, validated
 from inkveil.ink.features import FEATURES, ink_features
 from inkveil.ink.sample import Sample
-from inkveil.mpc.ring import Floats, Ring, encode
+from inkveil.mpc.ring import Floats, Ring, decode, encode
 from inkveil.wire.messages import Model
 from inkveil.wire.operations import MAX_ROWS, MAX_VALUES
 
@@ -25,22 +26,19 @@ def as_samples(samples: Sequence[SampleLike]) -> list[Sample]:
     return validated(_Samples, samples=samples).samples
 
 
-def max_rows(model: Model) -> int:
-    widest = max(model.input.size, sum(output.size for output in model.outputs))
-    return min(MAX_ROWS, MAX_VALUES // widest)
+def max_rows(model: Model, views: int = 1) -> int:
+    return min(MAX_ROWS, MAX_VALUES // max(views * model.input.size, model.output_size()))
 
 
-def _check_count(model: Model, count: int) -> None:
+def check_count(name: str, count: int, limit: int = MAX_ROWS) -> None:
     if not count:
         raise BadInput("no_samples", "there are no samples")
-    if count > max_rows(model):
-        raise TooLarge(
-            "batch_too_large", f"there are {count:,} samples; {model.name} takes {max_rows(model):,} at once"
-        )
+    if count > limit:
+        raise TooLarge("batch_too_large", f"there are {count:,} samples; {name} takes {limit:,} at once")
 
 
-def sample_rows(model: Model, samples: Sequence[Sample]) -> Floats:
-    _check_count(model, len(samples))
+def sample_rows(model: Model, samples: Sequence[Sample], views: int = 1) -> Floats:
+    check_count(model.name, len(samples), max_rows(model, views))
     return np.array([_row(model, sample, index) for index, sample in enumerate(samples)], np.float64)
 
 
@@ -93,7 +91,7 @@ def encoded_rows(model: Model, batch: ArrayLike) -> Ring:
             "wrong_shape",
             f"the input has the shape {list(values.shape)}, but {model.name} takes [N, {expected}]",
         )
-    _check_count(model, len(values))
+    check_count(model.name, len(values), max_rows(model))
     if (outside := ~(np.abs(values) <= model.input_range)).any():
         first = np.unravel_index(outside.argmax(), values.shape)
         if not np.isfinite(values[first]):
@@ -101,3 +99,19 @@ def encoded_rows(model: Model, batch: ArrayLike) -> Ring:
         detail = f"sample {first[0]} holds {values[first]:g}, beyond {model.name}'s input range of ±{model.input_range:g}"
         raise BadInput("value_out_of_range", detail)
     return encode(values)
+
+
+def encoded_views(model: Model, rows: Ring) -> Ring:
+    """Random views of each row, along its time axis. The jitter follows the size of the row's own values."""
+    sizes = _squeezed(model.input.shape)
+    if len(sizes) != 2:
+        raise BadInput(
+            "not_a_series", f"views are made of a series over time, and {model.name} takes {_expected(model)}"
+        )
+    series = decode(rows).reshape(-1, *sizes)
+    series = series if model.channels_first else series.swapaxes(1, 2)
+    peaks = np.maximum(np.abs(series).max((1, 2), keepdims=True), 1e-9)
+    views = make_views(series / peaks, np.random.default_rng()) * peaks[:, None]
+    return encode(
+        (views if model.channels_first else views.swapaxes(2, 3)).clip(-model.input_range, model.input_range)
+    )

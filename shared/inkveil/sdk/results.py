@@ -1,8 +1,10 @@
 """What the SDK returns."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from inkveil.errors import BadInput
@@ -26,8 +28,11 @@ class Result(BaseModel):
     candidates: list[Candidate]
 
 
-class Recognition(BaseModel):
+class Classification(BaseModel):
     results: list[Result]
+
+
+class Recognition(Classification):
     cost: Cost
     model: str
     version: int
@@ -40,38 +45,36 @@ def check_classifier(model: Model) -> None:
         )
 
 
-def ranked_results(model: Model, outputs: Outputs, alternatives: int) -> list[Result]:
+def ranked_results(model: Model, outputs: Outputs, alternatives: int, views: int = 1) -> list[Result]:
     """Labels from whatever the model reveals: scores, probabilities, a ranking or the winner alone."""
-    flat = {output.kind: outputs[output.name].reshape(-1, output.size) for output in reversed(model.outputs)}
-    confidences = flat.get("probabilities")
-    if confidences is None and "scores" in flat and flat["scores"].shape[1] == model.classes:
-        powers = np.exp(flat["scores"] - flat["scores"].max(1, keepdims=True))
-        confidences = powers / powers.sum(1, keepdims=True)
-    if (
-        confidences is not None
-        and confidences.shape[1] == model.classes
-        and model.reveal == "scores"
-        and ("indices" not in flat or flat["indices"].shape != confidences.shape)
-    ):
-        order = np.argsort(-confidences, 1, kind="stable")
-        confidences = np.take_along_axis(confidences, order, 1)
-    elif "indices" in flat:
-        order = flat["indices"]
-    else:
+    labels = model.labels or [str(index) for index in range(model.classes or 0)]
+    flat = {o.kind: outputs[o.name].reshape(-1, o.size) for o in reversed(model.outputs_for(views))}
+    order, confidences = flat.get("indices"), flat.get("probabilities")
+    if order is not None and confidences is not None and order.shape == confidences.shape:
+        return _results(labels, order, confidences[:, :alternatives])
+    if confidences is not None and confidences.shape[1] == len(labels):
+        return most_probable(labels, confidences, alternatives)
+    if order is None and (scores := flat.get("scores")) is not None and scores.shape[1] == len(labels):
+        powers = np.exp(scores - scores.max(1, keepdims=True))
+        return most_probable(labels, powers / powers.sum(1, keepdims=True), alternatives)
+    if order is None:
         raise BadInput("not_a_classifier", f"{model.name} reveals no class; use /v2 or `infer`")
-    shown = np.empty((len(order), 0)) if confidences is None else confidences[:, :alternatives].clip(0, 1)
+    return _results(labels, order, np.empty((len(order), 0)))
 
-    def label(index: int) -> str:
-        return model.labels[index] if model.labels else str(index)
 
+def most_probable(labels: Sequence[str], probabilities: NDArray[Any], alternatives: int) -> list[Result]:
+    order = np.argsort(-probabilities, 1, kind="stable")[:, : max(1, alternatives)]
+    return _results(labels, order, np.take_along_axis(probabilities, order[:, :alternatives], 1))
+
+
+def _results(labels: Sequence[str], order: NDArray[Any], confidences: NDArray[Any]) -> list[Result]:
+    rounded = confidences.astype(np.float64).clip(0, 1).round(5).tolist()
     return [
         Result(
-            label=label(indices[0]),
-            candidates=[
-                Candidate(label=label(i), confidence=round(c, 5)) for i, c in zip(indices, row, strict=False)
-            ],
+            label=labels[indices[0]],
+            candidates=[Candidate(label=labels[i], confidence=c) for i, c in zip(indices, row, strict=False)],
         )
-        for indices, row in zip(order[:, : max(1, alternatives)].tolist(), shown.tolist(), strict=True)
+        for indices, row in zip(order.tolist(), rounded, strict=True)
     ]
 
 

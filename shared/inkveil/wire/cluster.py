@@ -1,7 +1,7 @@
 """The cluster file: every address and public key, and who may ask for what. It holds no secret."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import ip_address
 from pathlib import Path
@@ -9,16 +9,21 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from inkveil.errors import NotFound, parse
+from inkveil.errors import Forbidden, NotFound, parse
 from inkveil.files import write_whole
 from inkveil.names import Name
 
 CLUSTER_FILE = "cluster.json"
 MAX_SERVERS = 8
 
-Scope = Literal["recognize", "publish", "enroll", "identify", "verify", "admin", "operate"]
+Scope = Literal["recognize", "classify", "publish", "enroll", "identify", "verify", "admin", "operate"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 Key = Annotated[bytes, Field(min_length=32, max_length=32)]
+
+
+def check_scopes(key: str, held: Sequence[Scope], one_of: Sequence[Scope]) -> None:
+    if not set(held) & set(one_of):
+        raise Forbidden("missing_scope", f"the key {key} lacks the {' or '.join(one_of)} scope")
 
 
 class Message(BaseModel):

@@ -13,7 +13,7 @@ from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.ring import Ring, nothing
 from inkveil.mpc.steps import Step
 from inkveil.wire.cluster import Message
-from inkveil.wire.operations import MAX_ROWS, Digest, Dimensions
+from inkveil.wire.operations import MAX_ROWS, Digest, Dimensions, Views
 
 
 class Weights(NamedTuple):
@@ -52,10 +52,11 @@ class ModelPass(Job):
     """A hash of the seals that the weights came in."""
     program: str
     rows: int = Field(ge=1, le=MAX_ROWS)
+    views: Views
 
     @property
     def effort(self) -> int:
-        return self.rows * parse_program(self.program).effort
+        return self.rows * parse_program(self.program).row_effort(self.views)
 
     def weights(self) -> list[Weights]:
         program = parse_program(self.program)
@@ -63,7 +64,7 @@ class ModelPass(Job):
 
     def rehearse(self, p: Protocol, loaded: Sequence[Any]) -> Step[Any]:
         program = parse_program(self.program)
-        return program.run(p, loaded[0], nothing(self.rows, program.input_size))
+        return program.run(p, loaded[0], nothing(self.rows * self.views, program.input_size), self.views)
 
 
 class Block(NamedTuple):

@@ -1,11 +1,9 @@
 """What clients and owners can ask of the compute servers. Each request is one of these, signed."""
 
-from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from inkveil.errors import Forbidden
 from inkveil.names import Name
 from inkveil.wire.cluster import Key, Message, Scope
 
@@ -21,6 +19,7 @@ DEFAULT_PROBES_PER_HOUR = 200
 Digest = Key
 Nonce = Annotated[bytes, Field(min_length=16, max_length=16)]
 Dimensions = Annotated[int, Field(ge=2, le=4096)]
+Views = Annotated[int, Field(ge=1, le=8)]
 Cosine = Annotated[float, Field(ge=-1, le=1)]
 Variant = Annotated[int, Field(ge=0, le=3)]
 """Which optional channels an embedding was made from, a bit for each."""
@@ -40,11 +39,6 @@ class Request(Message):
     seconds: ClassVar[int] = 300
     """How long it may run."""
 
-    @classmethod
-    def check_scopes(cls, key: str, held: Sequence[Scope]) -> None:
-        if not set(cls.scopes) & set(held):
-            raise Forbidden("missing_scope", f"the key {key} lacks the {' or '.join(cls.scopes)} scope")
-
     @property
     def path(self) -> str:
         return self.route[1].format_map(dict(self))
@@ -61,6 +55,8 @@ class Infer(Request):
     latest: bool
     """Refuse if a newer version has been published since."""
     rows: int = Field(ge=1, le=MAX_ROWS)
+    views: Views = 1
+    """In each row. More than one are ranked together, by the sum of their probabilities."""
 
 
 class Publish(Request):

@@ -29,16 +29,20 @@ def compile_model(model: onnx.ModelProto, reveal: Reveal, input_range: float, to
     if not 0 < input_range <= MAX_INPUT_RANGE:
         raise BadInput("invalid_range", f"the input range must be above 0 and at most {MAX_INPUT_RANGE:,.0f}")
     network = read_network(model)
-    scores, top_k = _class_scores(next(iter(network.outputs.values())), top_k)
-    if reveal == "scores":
-        outputs = [_declared(name, value) for name, value in network.outputs.items()]
-    elif scores is None:
+    first = next(iter(network.outputs.values()))
+    scores, top_k = _class_scores(first, top_k)
+    # A vote reveals no more than the model does: of one that ranks for itself, only the label.
+    confidences = reveal == "top-k" or (reveal == "scores" and not _ranking_behind(first.layer))
+    k = min(top_k, scores.shape[0]) if scores and confidences else 1
+    ranked = _ranked(scores, k, confidences) if scores else []
+    outputs = [_declared(*entry) for entry in network.outputs.items()] if reveal == "scores" else ranked
+    if not outputs:
         detail = f"revealing the {reveal} needs one list of two or more class scores a sample; reveal scores instead"
         raise BadInput("not_a_classifier", detail)
-    else:
-        outputs = _ranked(scores, reveal, min(top_k, scores.shape[0]))
     try:
-        program, weights = Planner(input_range).plan(network.source, [layer for _, layer in outputs])
+        program, weights = Planner(input_range).plan(
+            network.source, [layer for _, layer in outputs], scores, k, confidences
+        )
     except ValidationError as error:
         raise BadInput("model_too_large", first_cause(error)) from None
     signature = Signature(
@@ -48,6 +52,7 @@ def compile_model(model: onnx.ModelProto, reveal: Reveal, input_range: float, to
         reveal=reveal,
         classes=None if scores is None else scores.shape[0],
         outputs=tuple(output for output, _ in outputs),
+        voted=tuple(output for output, _ in ranked),
     )
     return Compiled(signature, program, weights)
 
@@ -80,10 +85,10 @@ def _class_scores(output: Traced, top_k: int) -> tuple[layers.Layer | None, int]
     return layers.reshape(layer, (count,)) if is_list else None, top_k
 
 
-def _ranked(scores: layers.Layer, reveal: Reveal, k: int) -> list[tuple[Output, layers.Layer]]:
-    ranking = layers.rank(scores, 1) if reveal == "label" else layers.rank(scores, k, probabilities=True)
+def _ranked(scores: layers.Layer, k: int, confidences: bool) -> list[tuple[Output, layers.Layer]]:
+    ranking = layers.rank(scores, k, probabilities=confidences)
     values, indices = (layers.move(Take(axis=-2, indices=(half,)), ranking) for half in (0, 1))
-    if reveal == "label":
+    if not confidences:
         return [(Output(name="label", shape=(), kind="indices"), indices)]
     return [
         (Output(name="labels", shape=(k,), kind="indices"), indices),

@@ -14,7 +14,7 @@ import numpy as np
 from inkveil.errors import BadInput
 from inkveil.mpc.graph import instructions as ins
 from inkveil.mpc.graph import layers
-from inkveil.mpc.graph.program import Node, Program
+from inkveil.mpc.graph.program import Node, Program, Vote
 from inkveil.mpc.ops.convolution import convolve_floats
 from inkveil.mpc.ops.pooling import window_members
 from inkveil.mpc.ring import FRACTION, ONE, Floats, Ring, encode
@@ -72,16 +72,27 @@ class Planner:
         self._weights: dict[int, Ring] = {}
         self._made: dict[tuple[int, str], Tensor] = {}
 
-    def plan(self, source: layers.Layer, outputs: list[layers.Layer]) -> tuple[Program, Ring]:
-        """The program, and its flat weights."""
+    def plan(
+        self,
+        source: layers.Layer,
+        outputs: list[layers.Layer],
+        scores: layers.Layer | None,
+        k: int,
+        confidences: bool,
+    ) -> tuple[Program, Ring]:
+        """The program, and its flat weights. With `scores` it can also vote; see `Vote`."""
         edge = np.full((1, *source.shape), float(self._limit))
         tensors = {source: Tensor(0, -edge, edge)}
-        for layer in layers.ancestry(outputs):
+        for layer in layers.ancestry([*outputs, scores or source]):
             if layer is not source:
                 tensors[layer] = self._lower(layer.action, *(tensors[operand] for operand in layer.operands))
-        numbers = tuple(self._settled(tensors[layer]).number for layer in outputs)
+        numbers, vote = tuple(self._settled(tensors[layer]).number for layer in outputs), None
+        if scores:
+            settled = self._settled(tensors[scores])
+            vote = Vote(scores=settled.number, bits=settled.bits, k=k, confidences=confidences)
+        nodes = tuple(self._nodes)
         program = Program(
-            input_shape=source.shape, input_limit=self._limit, nodes=tuple(self._nodes), outputs=numbers
+            input_shape=source.shape, input_limit=self._limit, nodes=nodes, outputs=numbers, vote=vote
         )
         pieces = [self._weights[number].ravel() for number, _ in program.weighted]
         return program, np.concatenate([np.empty(0, np.int64), *pieces])

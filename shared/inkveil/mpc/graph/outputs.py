@@ -12,8 +12,8 @@ from inkveil.mpc.ring import FRACTION, ONE, Ring, decode
 Outputs = dict[str, NDArray[Any]]
 
 
-def read_outputs(signature: Signature, rows: Ring) -> Outputs:
-    """Named arrays from the joined shares; indices are int64 and all else float32."""
+def read_outputs(signature: Signature, rows: Ring, views: int = 1) -> Outputs:
+    """Named arrays from the joined shares; indices are int64 and all else float32. A vote's sums become means."""
     if (invalid := np.flatnonzero(rows[:, 0] != ONE)).size:
         raise BadInput(
             "value_out_of_range",
@@ -22,10 +22,10 @@ def read_outputs(signature: Signature, rows: Ring) -> Outputs:
         )
     outputs: Outputs = {}
     start = 1
-    for output in signature.outputs:
+    for output in signature.outputs_for(views):
         values = rows[:, start : start + output.size].reshape(len(rows), *output.shape)
         outputs[output.name] = (
-            values >> FRACTION if output.kind == "indices" else decode(values).astype(np.float32)
+            values >> FRACTION if output.kind == "indices" else (decode(values) / views).astype(np.float32)
         )
         start += output.size
     return outputs

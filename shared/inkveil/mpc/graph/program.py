@@ -6,11 +6,13 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
-from inkveil.mpc.graph.instructions import AnyInstruction, Clamp, Scope, Weighted
+from inkveil.mpc.graph.instructions import AnyInstruction, Bits, Clamp, Scope, Softmax, Weighted
 from inkveil.mpc.ops import guards
+from inkveil.mpc.ops.ranking import top_k
+from inkveil.mpc.ops.softmax import softmax
 from inkveil.mpc.ops.windows import Size
 from inkveil.mpc.protocol import Protocol
-from inkveil.mpc.ring import Ring, Shape
+from inkveil.mpc.ring import FRACTION, Ring, Shape
 from inkveil.mpc.secret import Secret
 from inkveil.mpc.steps import Step, Task, local, schedule
 
@@ -30,15 +32,37 @@ class Node(BaseModel, frozen=True):
     shape: tuple[Size, ...]
 
 
+class Vote(BaseModel, frozen=True):
+    """How several views of one sample are ranked together: by the sum of their probabilities."""
+
+    scores: NonNegativeInt
+    bits: Bits
+    k: Size
+    confidences: bool
+
+    @property
+    def size(self) -> int:
+        return self.k * (1 + self.confidences)
+
+    def run(self, p: Protocol, views: int, scores: Secret) -> Step[Secret]:
+        """The k best classes, followed by their sums if those are revealed."""
+        sums = (yield from softmax(p, scores, self.bits)).reshape(-1, views, scores.shape[-1]).sum(1)
+        best = yield from top_k(p, sums, self.k, FRACTION + views.bit_length() + 1)
+        return best[:, ::-1] if self.confidences else best[:, 1]
+
+
 class Program(BaseModel, frozen=True):
     input_shape: tuple[Size, ...]
     input_limit: Annotated[int, Field(ge=1, lt=1 << 60)]
     nodes: tuple[Node, ...]
     outputs: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    vote: Vote | None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if max(self.outputs) > len(self.nodes) or any(max(n.operands) >= i for i, n in self._numbered()):
+        if max(*self.outputs, self.vote.scores if self.vote else 0) > len(self.nodes) or any(
+            max(n.operands) >= i for i, n in self._numbered()
+        ):
             raise ValueError("a node is used before it is computed")
         if self.weight_count > MAX_WEIGHTS:
             raise ValueError(f"the model has {self.weight_count:,} weights; the limit is {MAX_WEIGHTS:,}")
@@ -77,9 +101,15 @@ class Program(BaseModel, frozen=True):
         )
         return work + 3 * self.input_size + self.output_size
 
-    def passes(self, rows: int) -> list[range]:
+    def row_effort(self, views: int) -> int:
+        if views == 1 or self.vote is None:
+            return self.effort
+        shape = self.shape_of(self.vote.scores)
+        return views * (self.effort + Softmax(log=False, bits=self.vote.bits).effort(shape, shape))
+
+    def passes(self, rows: int, views: int = 1) -> list[range]:
         """The fewest passes that fit, of even size."""
-        count = -(-rows // max(1, PASS_EFFORT // self.effort))
+        count = -(-rows // max(1, PASS_EFFORT // self.row_effort(views)))
         return [range(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
     def load(self, p: Protocol, share: Ring) -> Step[Loaded]:
@@ -96,27 +126,45 @@ class Program(BaseModel, frozen=True):
             start = end
         return loaded
 
-    def run(self, p: Protocol, loaded: Loaded, share: Ring) -> Step[Ring]:
-        """From a share of the rows to a share of (rows, 1 + output_size); see `guards.gate`.
+    def run(self, p: Protocol, loaded: Loaded, share: Ring, views: int = 1) -> Step[Ring]:
+        """From a share of the rows to a share of (rows, 1 + outputs); see `guards.gate`.
 
-        The check of the input's range is no part of the nodes, so that no model can go without it.
+        With several `views` in each row, the outputs are those of the vote. The check of the input's
+        range is no part of the nodes, so that no model can go without it.
         """
-        x = p.from_share(share).reshape(-1, *self.input_shape)
-        faults: list[Secret] = []
-        tasks = [Task(partial(local, x))]
+        x, vote = p.from_share(share).reshape(-1, *self.input_shape), self.vote if views > 1 else None
+        outputs, faults = (vote.scores,) if vote else self.outputs, list[Secret]()
+        needed = set(outputs)
+        for number, node in reversed(self._numbered()):
+            needed.update(node.operands if number in needed else ())
+        tasks, clamps = [Task(partial(local, x))], []
         for number, node in self._numbered():
             scope = Scope(p, loaded.get(number, Secret()), faults)
-            tasks.append(Task(partial(_run_node, node, scope), node.operands))
-        clamps = [number for number, node in self._numbered() if isinstance(node.instruction, Clamp)]
-        most = sum(2 * prod(self.shape_of(number)) for number in (0, *clamps))
+            tasks.append(
+                Task(partial(_run_node, node, scope), node.operands) if number in needed else _SKIPPED
+            )
+            clamps += [number] if number in needed and isinstance(node.instruction, Clamp) else []
+        if vote:
+            tasks.append(Task(partial(vote.run, p, views), outputs))
+            outputs = (len(tasks) - 1,)
+        most = views * sum(2 * prod(self.shape_of(number)) for number in (0, *clamps))
+
+        def validity(outside: Secret, *_: Secret) -> Step[Secret]:
+            return guards.no_faults(
+                p, [count.reshape(-1, views, 1).sum(1) for count in (outside, *faults)], most
+            )
+
         outside, valid, gated = range(len(tasks), len(tasks) + 3)
         tasks += [
             Task(partial(guards.count_outside, p, x, self.input_limit)),
-            Task(lambda count, *_: guards.no_faults(p, [count, *faults], most), (outside, *clamps)),
-            Task(lambda bit, *outputs: guards.gate(p, bit, outputs), (valid, *self.outputs)),
+            Task(validity, (outside, *clamps)),
+            Task(lambda bit, *results: guards.gate(p, bit, results), (valid, *outputs)),
         ]
         (result,) = yield from schedule(tasks, [gated])
         return p.to_share(result)
+
+
+_SKIPPED = Task(partial(local, None))
 
 
 def _run_node(node: Node, scope: Scope, *operands: Secret) -> Step[Secret]:

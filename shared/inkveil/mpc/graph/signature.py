@@ -32,3 +32,11 @@ class Signature(BaseModel):
     classes: int | None
     """None if the outputs do not rank one list of classes."""
     outputs: tuple[Output, ...]
+    voted: tuple[Output, ...]
+    """What it gives in their place for several views of each sample; nothing if it has no classes."""
+
+    def outputs_for(self, views: int) -> tuple[Output, ...]:
+        return self.outputs if views == 1 else self.voted
+
+    def output_size(self, views: int = 1) -> int:
+        return sum(output.size for output in self.outputs_for(views))

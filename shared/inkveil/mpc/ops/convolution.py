@@ -1,6 +1,6 @@
 """Convolution over any number of axes, channels last. With no axes it is a linear layer."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,8 @@ class Patches(NamedTuple):
         return padded
 
 
-def patches(shape: Shape, windows: Sequence[Window], groups: int) -> Patches:
+@lru_cache(64)
+def patches(shape: Shape, windows: tuple[Window, ...], groups: int) -> Patches:
     first = len(shape) - len(windows) - 1
     axes = list(zip(shape[first:-1], windows, strict=True))
     padded = (*shape[:first], *(max(size + w.before, w.reach) for size, w in axes), shape[-1])
@@ -47,7 +48,9 @@ def patches(shape: Shape, windows: Sequence[Window], groups: int) -> Patches:
     return Patches(padded, interior, starts, offsets, (*shape[:first], *(w.positions for w in windows)))
 
 
-def convolve(p: Protocol, x: Secret, panels: Secret, windows: Sequence[Window], filters: int) -> Step[Secret]:
+def convolve(
+    p: Protocol, x: Secret, panels: Secret, windows: tuple[Window, ...], filters: int
+) -> Step[Secret]:
     """`panels` is `to_panels` of loaded (groups, taps × channels, filters) weights. Gives a product."""
     layout = patches(x.shape, windows, groups=panels.shape[0])
 
@@ -58,7 +61,7 @@ def convolve(p: Protocol, x: Secret, panels: Secret, windows: Sequence[Window], 
     return (yield from p.weigh(x, [panels], product))[0]
 
 
-def convolve_floats(x: Floats, weights: Floats, windows: Sequence[Window]) -> Floats:
+def convolve_floats(x: Floats, weights: Floats, windows: tuple[Window, ...]) -> Floats:
     """The same map in the clear, for bounding its values."""
     groups, terms, _ = weights.shape
     layout = patches(x.shape, windows, groups)

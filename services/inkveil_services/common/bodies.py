@@ -7,9 +7,9 @@ from fastapi import Depends, Request
 from pydantic import BaseModel
 
 from inkveil.errors import BadInput
+from inkveil.sdk.requests import MAX_BODY_BYTES
 from inkveil_services.common.http import body_too_large, read_body
 
-MAX_BODY_BYTES = 64 << 20
 GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 

@@ -1,0 +1,32 @@
+"""`/v1/classify`: the one route that takes plain ink. It runs only the bundled public classifiers."""
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from inkveil.defense import classifier
+from inkveil.errors import parse
+from inkveil.sdk.inputs import check_count
+from inkveil.sdk.requests import ClassifyRequest
+from inkveil.sdk.results import Classification, most_probable
+from inkveil.wire.cluster import check_scopes
+from inkveil_services.common.bodies import Body, documented
+from inkveil_services.common.http import bearer_token, json_response
+from inkveil_services.gateway.api_keys import ApiKeys
+
+
+def routes(keys: ApiKeys) -> APIRouter:
+    async def authorize(request: Request) -> None:
+        caller = await keys.caller(bearer_token(request))
+        check_scopes(caller.name, caller.scopes, ["classify"])
+
+    router = APIRouter(dependencies=[Depends(authorize)])
+
+    @router.post("/v1/classify", response_model=Classification, openapi_extra=documented(ClassifyRequest))
+    def classify(body: Body) -> Response:
+        request = parse(ClassifyRequest, body)
+        check_count(request.model, len(request.samples))
+        labels, probabilities = classifier.classify(request.model, request.samples, request.defense)
+        return json_response(
+            Classification(results=most_probable(labels, probabilities, request.alternatives))
+        )
+
+    return router
