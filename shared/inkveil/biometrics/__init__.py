@@ -1,0 +1,1 @@
+"""Writer embeddings, their thresholds, and the measures of how well they tell writers apart."""
