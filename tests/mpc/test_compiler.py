@@ -3,6 +3,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from onnx.helper import make_node
+from pydantic import ValidationError
 
 from inkveil.errors import BadInput
 from inkveil.mpc.graph.compiler import compile_model
@@ -140,7 +141,9 @@ def test_a_vote_ranks_the_mean_probabilities_of_a_samples_views(run, rng, reveal
     powers = np.exp(x @ matrix)
     means = (powers / powers.sum(2, keepdims=True)).mean(1)
     if reveal == "label":
-        assert {name: values.tolist() for name, values in outputs.items()} == {"label": means.argmax(1).tolist()}
+        assert {name: values.tolist() for name, values in outputs.items()} == {
+            "label": means.argmax(1).tolist()
+        }
     else:
         assert np.array_equal(outputs["labels"], np.argsort(-means)[:, :3])
         np.testing.assert_allclose(outputs["confidences"], -np.sort(-means)[:, :3], atol=3e-4)
@@ -157,3 +160,19 @@ def test_one_view_out_of_range_voids_its_sample_only(rng):
 def test_a_vote_shows_no_confidence_of_a_model_that_gives_only_its_argmax():
     model = model_of([make_node("ArgMax", ["x"], ["y"], axis=1)], [1, 4])
     assert [output.kind for output in compile_model(model, "scores", 8).signature.voted] == ["indices"]
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        {"op": "convolve", "weight": [4], "windows": []},
+        {"op": "convolve", "weight": [1, 5, 2], "windows": []},
+        {"op": "pad", "widths": [[1 << 25, 1 << 25], [0, 0]]},
+        {"op": "sum_pool", "axis": -1, "window": [1, 1 << 20, 1 << 20, 1, 0]},
+        {"op": "take", "axis": -3, "indices": [0]},
+    ],
+)
+def test_servers_refuse_a_program_that_does_not_fit_or_is_too_large(instruction):
+    nodes = [{"instruction": instruction, "operands": [0]}]
+    with pytest.raises(ValidationError):
+        Program(input_shape=[1, 4], input_limit=1, nodes=nodes, outputs=[1], vote=None)

@@ -56,6 +56,8 @@ CASES = {
     "pooled_image": ((5, 6), lambda: Net(
         lambda x, a: F.adaptive_max_pool2d(a(x.unsqueeze(1)), 1).flatten(1) + x[:, -1, :3].sum(1, keepdim=True),
         nn.Conv2d(1, 3, 2))),
+    "time_first": ((4, 6), lambda: Net(
+        lambda x, a: a(torch.sub(*x.chunk(2, 1)).permute(2, 0, 1)).relu().mean(0), nn.Linear(2, 3))),
     "argmax": ((3, 7), lambda: Net(lambda x, a: a(x).softmax(1).argmax(1), nn.Conv1d(3, 5, 3))),
     "top_k": ((10,), lambda: Net(lambda x, a: tuple(a(x).softmax(-1).topk(3)), nn.Linear(10, 8))),
 }  # fmt: skip

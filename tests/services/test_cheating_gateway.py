@@ -1,5 +1,6 @@
 """The test holds the gateway's certificate, and does to real servers and clients what a gateway could."""
 
+import asyncio
 import json
 import time
 from dataclasses import replace
@@ -8,15 +9,17 @@ import numpy as np
 import pytest
 
 from inkveil import Client, InkveilError
-from inkveil.errors import BadReply
+from inkveil.errors import BadReply, Unavailable
 from inkveil.mpc.ring import join
 from inkveil.wire.envelope import Envelope, digest, new_header
 from inkveil.wire.keys import Identity
 from inkveil.wire.link import Kind
+from inkveil.wire.messages import Advice
 from inkveil.wire.parts import join_parts, split_parts
 from inkveil_services.gateway.api_keys import Caller
 from inkveil_services.launch.provision import add_key
 from tests.support.envelopes import intercepted, refusal
+from tests.support.galleries import new_gallery, probe, stored
 
 X = np.ones((1, 12))
 
@@ -162,3 +165,43 @@ def test_a_client_that_lies_about_its_range_gets_zeros(services, small):
     shares[0][1, 0], shares[0][2, 5] = -(1 << 63), 7 << 16 | 1
     rows = join(services.client.infer_shares(services.client.model("small"), shares)[0])
     assert rows[0].all() and not rows[1:].any()
+
+
+def test_a_false_refusal_cannot_make_the_client_enrol_twice(services):
+    with Client.open(services.folder) as client:
+        gallery = new_gallery(client, 1)
+        before, send = gallery.describe(), client.send
+
+        def deliver_then_deny(method, path, **options):
+            answer = send(method, path, **options)
+            if path.endswith("enrollments"):
+                records.append(stored(services, "compute-0", gallery, "person-0")["record"])
+                raise Unavailable("epoch_changed", "so the gateway says")
+            return answer
+
+        records, client.send = [], deliver_then_deny
+        with pytest.raises(InkveilError, match="asked for before"):
+            gallery.enroll("person-0", probe(0))
+    services.wait_ready()
+    assert records == [stored(services, "compute-0", gallery, "person-0")["record"]]
+    assert services.client.gallery(gallery.name).describe().id == before.id
+
+
+def test_a_reply_key_that_nothing_can_be_sealed_to_is_refused_before_any_work(services, intercept):
+    header = intercept().header.model_copy(update={"reply_key": bytes(32)})
+    signer = services.owner if header.signer == "owner" else services.client
+    envelope = Envelope.create(header, [bytes(96)] * 2, services.cluster.servers, signer._signer)
+    assert refusal(services, envelope) == "malformed_message"
+
+
+def test_a_server_that_refuses_a_request_tells_its_peer(services, small):
+    envelope = intercepted(services.client, lambda: services.client.infer("small", X))
+    broken = replace(envelope, seals=[envelope.seals[0], b"junk"])
+
+    async def ask_each(relay):
+        asked = (
+            relay.ask(Kind.REQUEST, dict([entry])) for entry in relay._requests(broken, Advice()).items()
+        )
+        return [error.code for error in await asyncio.gather(*asked, return_exceptions=True)]
+
+    assert services.as_gateway(ask_each) == ["wrong_seal"] * 2

@@ -23,7 +23,9 @@ COMMAND = [sys.executable, "-P", "-m", "inkveil_services"]
 
 def inkveil(*arguments, folder=None):
     environment = {**os.environ, "COLUMNS": "200", **({"INKVEIL_DIR": str(folder)} if folder else {})}
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=environment, timeout=300)
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=environment, timeout=300
+    )
 
 
 @pytest.fixture
@@ -61,20 +63,42 @@ def test_publish_then_evaluate_against_plaintext(services, report, network, rng,
     model, x = network(), rng.uniform(-2, 2, (50, 12))
     (tmp_path / "m.onnx").write_bytes(model.onnx)
     (tmp_path / "labels.txt").write_text("\n".join("uvwxyz"))
-    published = report("publish", "from-cli", tmp_path / "m.onnx", "--labels", tmp_path / "labels.txt", "--input-range", 2)
+    published = report(
+        "publish", "from-cli", tmp_path / "m.onnx", "--labels", tmp_path / "labels.txt", "--input-range", 2
+    )
     assert (published["model"]["reveal"], published["model"]["input_range"]) == ("label", 2)
     truth = ["uvwxyz"[(index + (row < 10)) % 6] for row, index in enumerate(model(x).argmax(1))]
     rows = [{"vector": v.tolist(), "label": label, "writer": "w"} for v, label in zip(x, truth, strict=True)]
     (tmp_path / "set.jsonl").write_text("\n".join(map(json.dumps, [*rows, rows[0] | {"label": "other"}])))
-    found = report("evaluate", "--model", "from-cli", "--data", tmp_path / "set.jsonl", "--reference", tmp_path / "m.onnx")
-    assert [found[name] for name in ("samples", "skipped_other_labels", "accuracy", "plaintext_accuracy", "agreement")] == [50, 1, 0.8, 0.8, 1]
+    found = report(
+        "evaluate",
+        "--model",
+        "from-cli",
+        "--data",
+        tmp_path / "set.jsonl",
+        "--reference",
+        tmp_path / "m.onnx",
+    )
+    assert [
+        found[name]
+        for name in ("samples", "skipped_other_labels", "accuracy", "plaintext_accuracy", "agreement")
+    ] == [50, 1, 0.8, 0.8, 1]
     assert found["accuracy_interval"] == pytest.approx([0.6696, 0.8876], abs=1e-3)
 
 
 def test_evaluate_leaves_out_the_writers_that_a_bundled_model_was_trained_on(report, tmp_path):
-    samples = [glyph(digit).model_copy(update={"label": digit, "writer": writer}) for digit in "123" for writer in ("new", "digilets/008")]
+    samples = [
+        glyph(digit).model_copy(update={"label": digit, "writer": writer})
+        for digit in "123"
+        for writer in ("new", "digilets/008")
+    ]
     found = report("evaluate", "--model", "digits", "--data", lines(tmp_path / "set.jsonl", samples))
-    assert [found[name] for name in ("samples", "skipped_seen_writers", "accuracy", "agreement")] == [3, 3, 1, 1]
+    assert [found[name] for name in ("samples", "skipped_seen_writers", "accuracy", "agreement")] == [
+        3,
+        3,
+        1,
+        1,
+    ]
 
 
 def test_publish_refuses_an_operator_by_name(services, tmp_path):
@@ -85,18 +109,32 @@ def test_publish_refuses_an_operator_by_name(services, tmp_path):
 
 def test_writers_from_enrolment_to_erasure(services, report, tmp_path):
     for writer in range(2):
-        assert report("enroll", "cli", f"w{writer}", lines(tmp_path / "e.jsonl", writing(writer, 30)))["status"] == "enrolled"
+        assert (
+            report("enroll", "cli", f"w{writer}", lines(tmp_path / "e.jsonl", writing(writer, 30)))["status"]
+            == "enrolled"
+        )
     probe = lines(tmp_path / "p.jsonl", writing(1, 10, seed=1))
     assert report("identify", "cli", probe)["subject"] == "w1"
-    assert [report("verify", "cli", subject, probe, "--nonce", "n")["token"] is None for subject in ("w0", "w1")] == [True, False]
+    assert [
+        report("verify", "cli", subject, probe, "--nonce", "n")["token"] is None for subject in ("w0", "w1")
+    ] == [True, False]
     assert report("forget", "cli", "w1") == {"erased": "w1", "pending": []}
     assert [entry["subject"] for entry in report("gallery", "list", "cli")["subjects"]] == ["w0"]
     assert_fails(inkveil("verify", "cli", "w1", probe, folder=services.folder), "no subject named w1")
 
 
 def test_evaluate_writers(report, tmp_path):
-    samples = [s.model_copy(update={"writer": f"w{writer}"}) for writer in range(3) for s in writing(writer, 60)]
-    options = ["--data", lines(tmp_path / "set.jsonl", samples), "--probes", 2, "--plot", tmp_path / "det.png"]
+    samples = [
+        s.model_copy(update={"writer": f"w{writer}"}) for writer in range(3) for s in writing(writer, 60)
+    ]
+    options = [
+        "--data",
+        lines(tmp_path / "set.jsonl", samples),
+        "--probes",
+        2,
+        "--plot",
+        tmp_path / "det.png",
+    ]
     found = report("evaluate", "--model", "writers", *options)
     assert [found[name] for name in ("writers", "probes", "private_decisions", "agreement")] == [3, 6, 24, 1]
     assert found["top_1"]["low"] < found["top_1"]["value"] == 1
@@ -110,11 +148,18 @@ def test_import_names_subjects_by_row_or_by_ids(services, report, tmp_path):
     assert report("import", "bulk", tmp_path / "v.npy")["imported"] == 2
     assert report("import", "bulk", tmp_path / "v.npy", "--ids", tmp_path / "ids.txt")["imported"] == 2
     gallery = services.client.gallery("bulk")
-    assert [gallery.verify(name, [{"vector": list(vector(1))}]).decision for name in "01ab"] == ["reject", "accept", "accept", "reject"]
+    assert [gallery.verify(name, [{"vector": list(vector(1))}]).decision for name in "01ab"] == [
+        "reject",
+        "accept",
+        "accept",
+        "reject",
+    ]
     np.save(tmp_path / "objects.npy", np.array([{}]))
     (tmp_path / "cut.npy").write_bytes((tmp_path / "v.npy").read_bytes()[:-9])
     for name in ("objects.npy", "cut.npy", "ids.txt"):
-        assert_fails(inkveil("import", "bulk", tmp_path / name, folder=services.folder), "not a whole .npy file")
+        assert_fails(
+            inkveil("import", "bulk", tmp_path / name, folder=services.folder), "not a whole .npy file"
+        )
 
 
 def test_keys_are_added_listed_and_revoked(services, report):
@@ -142,7 +187,10 @@ def is_running(pid):
 def test_up_restarts_what_dies_and_stops_everything(tmp_path, parties, stop):
     port, folder = next(free_ports()), tmp_path / "a cluster 100%"
     arguments = ["up", "--dir", str(folder), "--port", str(port), "--parties", str(parties)]
-    with subprocess.Popen([*COMMAND, *arguments]) as up, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http:
+    with (
+        subprocess.Popen([*COMMAND, *arguments]) as up,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http,
+    ):
         try:
             wait_until(lambda: http.get("/v2/health/ready").is_success)
             http.headers["Authorization"] = f"Bearer {(folder / 'app.key').read_text()}"
@@ -162,12 +210,18 @@ def test_up_restarts_what_dies_and_stops_everything(tmp_path, parties, stop):
         finally:
             up.send_signal(stop)
     assert up.returncode == 0 and not any(map(is_running, running.values()))
-    assert_fails(inkveil("up", "--port", port, "--parties", 5, folder=folder), f"{parties} compute servers, not 5")
+    assert_fails(
+        inkveil("up", "--port", port, "--parties", 5, folder=folder), f"{parties} compute servers, not 5"
+    )
 
 
 def test_demo_shows_right_answers():
     done = inkveil("demo", "--json")
-    answers = {step["asked"]: step["answer"] for feature in json.loads(done.stdout)["features"] for step in feature["steps"]}
+    answers = {
+        step["asked"]: step["answer"]
+        for feature in json.loads(done.stdout)["features"]
+        for step in feature["steps"]
+    }
     assert answers["digits: 0 to 9"] == "0123456789"
     assert (answers["identify writer-1"], answers["identify a stranger"]) == ("writer-1", "reject")
     assert answers["5, in plaintext"][0] == answers["5, in private"][0] == "5"

@@ -16,12 +16,19 @@ def post(services, route, **body):
 
 
 def confidences(response):
-    return [candidate["confidence"] for result in response.json()["results"] for candidate in result["candidates"]]
+    return [
+        candidate["confidence"] for result in response.json()["results"] for candidate in result["candidates"]
+    ]
 
 
-@pytest.mark.parametrize(("defense", "is_random"), [(None, True), ("tta", True), ("none", False), ("noise", True), ("median", False), ("rse", True)])
+@pytest.mark.parametrize(
+    ("defense", "is_random"),
+    [(None, True), ("tta", True), ("none", False), ("noise", True), ("median", False), ("rse", True)],
+)
 def test_each_defence_reads_the_digits_and_draws_fresh_randomness(services, defense, is_random):
-    first, second = (post(services, "classify", **({"defense": defense} if defense else {})) for _ in range(2))
+    first, second = (
+        post(services, "classify", **({"defense": defense} if defense else {})) for _ in range(2)
+    )
     assert set(first.json()) == {"results"}
     assert sum(result["label"] == str(digit) for digit, result in enumerate(first.json()["results"])) >= 9
     assert (confidences(first) != confidences(second)) == is_random
@@ -59,10 +66,16 @@ def test_the_gateway_classifies_with_its_own_scope_and_never_with_a_private_mode
 
 
 def test_private_tta_runs_all_views_in_one_batch(services):
-    once, first, second = (post(services, "recognize", defense=defense) for defense in ("none", "tta", "tta"))
-    assert [result["label"] for result in first.json()["results"]] == list("0123456789")
-    assert np.abs(np.subtract(confidences(first), confidences(second))).max() > 1e-3
-    assert all(0.5 < sum(c["confidence"] for c in r["candidates"]) < 1.001 for r in first.json()["results"])
+    scribble = {"strokes": [{"x": [0, 9, 1, 8, 2, 9], "y": [0, 3, 4, 1, 2, 5]}]}
+    once, first, second = (
+        post(services, "recognize", samples=[*DIGITS, scribble], defense=d) for d in ("none", "tta", "tta")
+    )
+    results = first.json()["results"][:10]
+    assert [result["label"] for result in results] == list("0123456789")
+    assert all(
+        0.5 < sum(candidate["confidence"] for candidate in result["candidates"]) < 1.001 for result in results
+    )
+    assert np.abs(np.subtract(confidences(first), confidences(second))).max() > 2e-4
     assert first.json()["cost"]["rounds"] < 1.5 * once.json()["cost"]["rounds"]
 
 

@@ -168,7 +168,7 @@ def test_without_the_admin_scope_new_samples_must_pass_as_the_subject(services):
         limited.enroll("person-0", probe(0, 0.2))
     assert gallery.status("person-0").failures == 0
     np.testing.assert_allclose(
-        template(services, gallery, "person-0"), unit(before + unit(vector(0, 0.2))), atol=3e-4
+        template(services, gallery, "person-0"), unit(3 * before + unit(vector(0, 0.2))), atol=3e-4
     )
 
 

@@ -66,8 +66,9 @@ def test_weights_beside_the_model_are_read_from_a_path_and_never_from_a_body(ser
         (b"not a model", None, "not an ONNX model"),
         (dense_model(np.eye(3)).SerializeToString(), ["a", "b"], "2 labels.*3 classes"),
         (dense_model(np.eye(3) * 1e-6, np.eye(3) * 1e6).SerializeToString(), None, "16 fractional bits"),
+        (dense_model(np.eye(3) * 1e-6).SerializeToString(), None, "get another label"),
     ],
-    ids=["empty", "text", "labels", "imprecise"],
+    ids=["empty", "text", "labels", "imprecise", "tiny scores"],
 )
 def test_a_refused_publish_leaves_nothing(services, model, labels, cause):
     with pytest.raises(BadInput, match=cause):

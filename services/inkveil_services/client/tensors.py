@@ -2,12 +2,12 @@
 
 import json
 from math import prod
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import Response
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field
 
 from inkveil.errors import BadInput, parse
 from inkveil.mpc.graph.signature import Output
@@ -25,7 +25,7 @@ Parameters = dict[str, bool | int | float | str]
 
 class InputTensor(BaseModel):
     name: str
-    shape: list[NonNegativeInt] = Field(max_length=16)
+    shape: list[Annotated[int, Field(ge=0, lt=1 << 63)]] = Field(max_length=16)
     datatype: str
     parameters: Parameters = {}
     data: list[Any] | None = None

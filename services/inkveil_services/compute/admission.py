@@ -9,6 +9,7 @@ from inkveil.errors import Conflict, Unauthorized
 from inkveil.wire.cluster import CLUSTER_FILE, Cluster, Signer, check_scopes
 from inkveil.wire.envelope import LIFETIME_SECONDS, Envelope, is_signed
 from inkveil.wire.messages import Advice
+from inkveil.wire.operations import Once
 from inkveil_services.compute.keyring import Keyring
 from inkveil_services.compute.store import Store
 
@@ -17,12 +18,24 @@ CLOCK_SKEW_SECONDS = 300
 REMEMBER_SECONDS = 3600
 
 
+def _asked_before() -> Conflict:
+    return Conflict("replayed", "this change has been asked for before")
+
+
 class Admitted(NamedTuple):
     envelope: Envelope
     tenant: str
     is_admin: bool
     content: bytes
     advice: Advice
+
+    async def spend_intent(self, store: Store) -> None:
+        """Just before a write; see `Once`."""
+        header = self.envelope.header
+        if isinstance(header.operation, Once) and not await store.is_first_sight(
+            header.operation.intent, header.expires
+        ):
+            raise _asked_before()
 
 
 class Admission:
@@ -44,8 +57,11 @@ class Admission:
                 "expired", "the request has expired, or the clocks of its sender and a server differ"
             )
         content = envelope.unseal(self._index, self._keyring.unsealers)
+        envelope.check_reply_key(self._keyring.unsealers[0])
         if not await self._store.is_first_sight(header.id, header.expires):
             raise Conflict("replayed", "a request with this id has been seen before")
+        if isinstance(header.operation, Once) and await self._store.has_seen(header.operation.intent):
+            raise _asked_before()
         return Admitted(envelope, signer.tenant, "admin" in signer.scopes, content, advice)
 
     async def keep_pruning(self) -> None:

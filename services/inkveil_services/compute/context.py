@@ -1,12 +1,14 @@
 """What the handler of a request is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
 from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.steps import Step
+from inkveil.wire.dealing import epoch_changed
 from inkveil.wire.jobs import AnyJob
 from inkveil.wire.parts import Bytes
 from inkveil_services.compute.admission import Admitted
@@ -35,7 +37,18 @@ class Context(NamedTuple):
         return self.epoch.storage.records
 
     async def read(self, action: Callable[[Connection], T]) -> T:
-        return await self.epoch.storage.store.transact(action)
+        """An erasure that one server makes alone ends the epoch first, so no job ever runs on what it left."""
+        found = await self.epoch.storage.store.transact(action)
+        if not self.epoch.is_live:
+            raise epoch_changed()
+        return found
+
+    @asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        """`Epoch.changing`, for the one write that the request's intent allows."""
+        with self.epoch.changing():
+            await self.request.spend_intent(self.epoch.storage.store)
+            yield
 
     async def prepare(
         self, jobs: Sequence[AnyJob], fetch: Fetch | None = None, public: bytes = b""

@@ -1,6 +1,7 @@
 """All that a server holds between two starts of any server or of the dealer. None of it outlives them."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from weakref import WeakValueDictionary
@@ -11,6 +12,7 @@ from inkveil.errors import Conflict, Unavailable
 from inkveil.mpc.additive.party import LEADER
 from inkveil.mpc.ring import Ring
 from inkveil.wire.dealing import Grant, epoch_changed
+from inkveil.wire.envelope import digest
 from inkveil.wire.link import Kind, Link
 from inkveil.wire.parts import bytes_to_words
 from inkveil_services.compute.catalogue import Entry
@@ -21,6 +23,8 @@ from inkveil_services.compute.ledger import PutSubjects, Write
 from inkveil_services.compute.material import Fetch, Material
 from inkveil_services.compute.recovery import recover
 from inkveil_services.compute.storage import Storage
+
+log = logging.getLogger(__name__)
 
 PRELOADED_WEIGHTS = 1 << 25
 
@@ -49,10 +53,17 @@ class Epoch:
         await self.storage.quiet()
         with self.conversation(self.id) as conversation:
             self.catalogue, self.diverged = await recover(self.storage, conversation)
-            budget = PRELOADED_WEIGHTS
-            for entry in self.catalogue.latest():
-                if (budget := budget - entry.program.weight_count) >= 0:
-                    await self.material.preload(conversation, entry.job(1), self.weights_of(entry))
+        # A model that cannot be loaded fails its own requests, and no others.
+        budget = PRELOADED_WEIGHTS
+        for entry in self.catalogue.latest():
+            if (budget := budget - entry.program.weight_count) >= 0:
+                try:
+                    with self.conversation(digest("preload", self.id, entry.row.id)) as conversation:
+                        await self.material.preload(conversation, entry.job(1), self.weights_of(entry))
+                except Exception as error:
+                    if not self.is_live:
+                        raise
+                    log.error("version %d of %s does not load: %r", entry.row.version, entry.row.name, error)
 
     def end(self) -> None:
         self._is_over = True

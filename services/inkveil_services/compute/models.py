@@ -60,7 +60,7 @@ async def publish(context: Context, operation: Publish) -> Answer:
     numbering = (await conversation.meet(Numbering(version=proposal)))[LEADER]
     identity = (request.envelope.digest, request.tenant, operation.model, numbering.version)
     entry = Entry(ModelRow(*identity, b"", manifest.decode(), text.decode()))
-    with epoch.changing():
+    async with context.changing():
         await epoch.storage.store.add_model(entry.row, share)
         await conversation.exchange(numbering)
         epoch.catalogue.add(entry)

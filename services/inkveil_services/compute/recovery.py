@@ -28,15 +28,17 @@ class Holdings(Message):
 
 class Agreed(NamedTuple):
     catalogue: Catalogue
-    diverged: set[tuple[str, str]]
-    """The tenants and names of the galleries that the servers do not hold alike."""
+    diverged: dict[tuple[str, str], bytes]
+    """The ids, by tenant and name, of the galleries that the servers do not hold alike."""
 
 
 async def recover(storage: Storage, conversation: Conversation) -> Agreed:
     erased = await _finish(storage, conversation)
     agreed = await _compare(storage, conversation)
     for tombstone in erased:
-        await storage.tombstones.retire(tombstone)
+        # A server that is out of step has not erased, and must when it is restored.
+        if tombstone.gallery not in agreed.diverged.values():
+            await storage.tombstones.retire(tombstone)
     return agreed
 
 
@@ -77,9 +79,8 @@ async def _compare(storage: Storage, conversation: Conversation) -> Agreed:
             log.warning("not serving version %d of %s: another server lacks it", row.version, row.name)
 
     gallery_sets = [set(server.galleries) for server in everyone]
-    diverged = {
-        (tenant, name) for _, tenant, name, _, _ in set.union(*gallery_sets) - set.intersection(*gallery_sets)
-    }
+    differing = set.union(*gallery_sets) - set.intersection(*gallery_sets)
+    diverged = {(tenant, name): gallery for gallery, tenant, name, _, _ in differing}
     for tenant, name in diverged:
         log.error("not serving the gallery %s of %s: the servers hold different states of it", name, tenant)
     return Agreed(catalogue, diverged)

@@ -28,7 +28,7 @@ async def refresh(context: Context, operation: Refresh) -> Answer:
         own = Inventory(galleries=titles, models=[entry.row.id for entry in epoch.catalogue.entries()])
         everyone = await conversation.exchange(own)
         galleries = subjects = 0
-        for tenant, name in sorted(set(everyone[LEADER].galleries) - epoch.diverged):
+        for tenant, name in sorted(set(everyone[LEADER].galleries) - set(epoch.diverged)):
             async with epoch.turn(conversation, tenant, name):
                 if roster := await epoch.find_roster(tenant, name):
                     await _reshare(context, roster.gallery.id)

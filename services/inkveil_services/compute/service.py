@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from inkveil.errors import Conflict, Unavailable, parse
+from inkveil.errors import Conflict, InkveilError, Unavailable, parse
 from inkveil.wire import operations as ops
 from inkveil.wire.cluster import Cluster
 from inkveil.wire.dealing import Grant
@@ -134,28 +134,36 @@ class ComputeService:
 
     async def _on_request(self, gateway: Link, frame: Frame) -> None:
         started = time.perf_counter()
-        if self._running >= MAX_RUNNING:
-            raise Unavailable("overloaded", f"{MAX_RUNNING} requests are already running")
+        sealed, advice = split_parts(frame.payload, 2)
+        envelope = Envelope.decode(sealed, 1)
         self._running += 1
         try:
-            sealed, advice = split_parts(frame.payload, 2)
-            request = await self._admission.admit(Envelope.decode(sealed, 1), parse(Advice, bytes(advice)))
-            answer, conversation = await self._answer(request)
+            answer, conversation = await self._answer(
+                await self._admit(envelope, parse(Advice, bytes(advice)))
+            )
         finally:
             self._running -= 1
         rounds, traffic = (conversation.rounds, conversation.bytes) if conversation else (0, 0)
         cost = Cost(rounds=rounds, bytes=traffic, ms=round((time.perf_counter() - started) * 1000, 3))
-        envelope, signer = request.envelope, self._keyring.signer
-        decision = (
-            envelope.attest(f"decision {self._index}", [answer.decision], signer) if answer.decision else b""
-        )
-        gateway.send(
-            Kind.REPLY,
-            frame.channel,
-            join_parts([envelope.reply(self._index, answer.content, cost, signer), decision]),
-        )
+        signer, decision = self._keyring.signer, b""
+        if answer.decision:
+            decision = envelope.attest(f"decision {self._index}", [answer.decision], signer)
+        reply = envelope.reply(self._index, answer.content, cost, signer)
+        gateway.send(Kind.REPLY, frame.channel, join_parts([reply, decision]))
         if conversation and not self._running and self._live_epoch():
             conversation.when_idle()
+
+    async def _admit(self, envelope: Envelope, advice: Advice) -> Admitted:
+        try:
+            if self._running > MAX_RUNNING:
+                raise Unavailable("overloaded", f"{MAX_RUNNING} requests are already running")
+            return await self._admission.admit(envelope, advice)
+        except InkveilError as error:
+            # Peers that admitted it would wait in vain. Not so for a replay, whose original may be running.
+            if (epoch := self._live_epoch()) and error.code != "replayed":
+                for peer in epoch.peers.values():
+                    peer.abort(envelope.digest, error)
+            raise
 
     async def _answer(self, request: Admitted) -> tuple[Answer, Conversation | None]:
         operation = request.envelope.header.operation
@@ -191,6 +199,7 @@ class ComputeService:
                 if error.code == "write_interrupted":
                     return Answer(), None
         tombstone, _ = await erasure.find_target(self._storage, request, operation)
+        await request.spend_intent(self._storage.store)
         with self._storage.writing():
             self._end_epoch()
             try:

@@ -34,6 +34,10 @@ class Store(Database):
             return False
         return True
 
+    async def has_seen(self, request_id: bytes) -> bool:
+        query = select(self._seen.c.id).where(self._seen.c.id == request_id)
+        return await self.transact(lambda c: c.scalar(query) is not None)
+
     async def forget_requests(self, expired_before: float) -> None:
         await self.transact(
             lambda c: c.execute(self._seen.delete().where(self._seen.c.expires < expired_before))

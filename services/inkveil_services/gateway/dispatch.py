@@ -29,9 +29,7 @@ class Dispatcher:
             case ops.Identify():
                 relayed = await self._identify(caller, envelope, operation, target)
             case ops.DeleteGallery() | ops.DeleteSubject():
-                relayed = await self._relay.forward_to_any(envelope)
-                await self._database.transact(lambda c: self._limits.forget(c, target))
-                await self._database.scrub()
+                relayed = await self._erase(envelope, target)
             case ops.ReadSubject():
                 relayed = await self._relay.forward(envelope)
                 failures = await self._database.transact(lambda c: self._limits.failures(c, target))
@@ -42,6 +40,20 @@ class Dispatcher:
 
     async def unlock(self, target: Target) -> None:
         await self._database.transact(lambda c: self._limits.unlock(c, target))
+
+    async def _erase(self, envelope: Envelope, target: Target) -> Relayed:
+        try:
+            relayed = await self._relay.forward_to_any(envelope)
+        except NotFound:
+            # An earlier try may have got as far as the servers.
+            await self._forget(target)
+            raise
+        await self._forget(target)
+        return relayed
+
+    async def _forget(self, target: Target) -> None:
+        await self._database.transact(lambda c: self._limits.forget(c, target))
+        await self._database.scrub()
 
     async def _identify(
         self, caller: Caller, envelope: Envelope, operation: ops.Identify, target: Target
@@ -65,8 +77,10 @@ class Dispatcher:
         except NotFound:
             await self._database.transact(lambda c: self._limits.forget(c, target))
             raise
-        except InkveilError:
-            await self._database.transact(lambda c: self._limits.refund(c, target, number))
+        except InkveilError as error:
+            # An enrolment that failed late may still have moved the template.
+            if error.status < 500 or isinstance(operation, ops.Verify):
+                await self._database.transact(lambda c: self._limits.refund(c, target, number))
             raise
         if accepted := self._relay.decision(envelope, relayed):
             await self._database.transact(lambda c: self._limits.accept(c, target, number))

@@ -1,6 +1,5 @@
 """The gateway's REST API: the client service's resources, with sealed shares in place of samples."""
 
-import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -97,7 +96,7 @@ def build_app(folder: Path, cluster: Cluster) -> FastAPI:
         request: Request, nonce: Annotated[str, Query(pattern="^([0-9a-f]{32})?$")] = ""
     ) -> Response:
         tenant = (await keys.caller(bearer_token(request))).tenant
-        question = Listing(tenant=tenant, nonce=bytes.fromhex(nonce) or secrets.token_bytes(16))
+        question = Listing(tenant=tenant, nonce=bytes.fromhex(nonce) or ops.new_nonce())
         return json_response(await relay.catalogue(question))
 
     @app.get("/v2/health/live")

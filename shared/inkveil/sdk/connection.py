@@ -1,6 +1,5 @@
 """Talking to the compute servers through a gateway that is not trusted."""
 
-import secrets
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from inkveil.wire.envelope import BODILESS, ENVELOPE_HEADER, MEDIA_TYPE, Envelop
 from inkveil.wire.keys import IDENTITY_FILE, Identity
 from inkveil.wire.listing import Catalogue, verified_models
 from inkveil.wire.messages import Listing, Model
-from inkveil.wire.operations import AnyRequest
+from inkveil.wire.operations import AnyRequest, new_nonce
 from inkveil.wire.parts import Bytes
 from inkveil.wire.tls import pinned_context
 
@@ -72,7 +71,7 @@ class Connection:
 
     def versions(self) -> list[Model]:
         """Every version of this tenant's models, by name and then oldest first."""
-        question = Listing(tenant=self.tenant, nonce=secrets.token_bytes(16))
+        question = Listing(tenant=self.tenant, nonce=new_nonce())
         body = self.send("GET", "/v1/models", params={"nonce": question.nonce.hex()})
         try:
             catalogue = Catalogue.model_validate_json(body)
@@ -94,7 +93,6 @@ class Connection:
             except (Unauthorized, Unavailable) as error:
                 if error.code == "wrong_seal" and self._folder:
                     self.cluster = Cluster.read(self._folder)
-                # A write that was cut short may yet complete, so the servers never give it this code.
                 may_work = error.code == "epoch_changed" or self.cluster.servers != servers
                 if not may_work or (pause := next(pauses, None)) is None:
                     raise

@@ -13,7 +13,7 @@ from inkveil.ink.sample import Sample
 from inkveil.sdk.client import Client
 from inkveil.sdk.inputs import max_rows, sample_rows
 from inkveil.sdk.model_file import load_model, metadata
-from inkveil.sdk.plaintext import Plaintext
+from inkveil.sdk.plaintext import Plaintext, winners
 from inkveil.statistics import Rate
 from inkveil.wire.messages import Cost
 
@@ -73,10 +73,8 @@ def evaluate(
         answer = client.recognize(name, batch, alternatives=0, version=model.version)
         private += [result.label for result in answer.results]
         cost += answer.cost
-        if plaintext:
-            outputs = plaintext.run(sample_rows(model, batch))
-            ranked = [output[:, 0] for output in outputs if output.dtype.kind == "i"]
-            clear += [labels[index] for index in (ranked[0] if ranked else outputs[0].argmax(1))]
+        found = winners(plaintext.run(sample_rows(model, batch)), model.classes) if plaintext else None
+        clear += [] if found is None else [labels[index] for index in found]
         progress(len(private), count)
 
     def matching(first: Sequence[str | None], second: Sequence[str | None]) -> Rate:

@@ -81,37 +81,44 @@ class Gallery:
 
     def enroll(self, subject: str, samples: Samples) -> Enrollment:
         """Without the admin scope, samples for an enrolled subject must themselves pass as that subject."""
-        check_name(subject, "subject")
+        fields = {"subject": check_name(subject, "subject"), "intent": ops.new_nonce()}
 
-        def attempt(gallery: GalleryState, evidence: Evidence, as_attempt: bool = False) -> Enrollment:
-            if not evidence.amount:
-                raise BadInput("no_ink", "the samples hold no character, only dots")
-            if as_attempt and evidence.amount < evidence.probe_amount:
-                detail = (
-                    f"adding to an enrolled subject takes {evidence.probe_amount} characters, to verify them"
-                )
-                raise Forbidden("not_verified", detail)
-            variants = [
-                evidence.variant,
-                *(v for v in gallery.variants if v | evidence.variant == evidence.variant > v),
-            ]
-            fields = {"subject": subject, "amount": evidence.amount, "as_attempt": as_attempt}
-            try:
-                replies = self._probe(ops.Enroll, gallery, evidence, variants, **fields)
-            except Forbidden as error:
-                if error.code != "needs_verification" or as_attempt:
-                    raise
-                return attempt(gallery, evidence, as_attempt=True)
-            states, shares = zip(*(split_parts(content, 2) for content in replies.contents), strict=True)
-            if join_shares(shares).any():
+        def send(gallery: GalleryState, evidence: Evidence, as_attempt: bool) -> Enrollment:
+            poorer = (v for v in gallery.variants if v != evidence.variant and not v & ~evidence.variant)
+            variants = [evidence.variant, *poorer]
+            replies = self._probe(
+                ops.Enroll,
+                gallery,
+                evidence,
+                variants,
+                amount=evidence.amount,
+                as_attempt=as_attempt,
+                **fields,
+            )
+            states, changed = zip(*(split_parts(content, 2) for content in replies.contents), strict=True)
+            if join_shares(changed).any():
                 return Enrollment(
                     **dict(SubjectState.model_validate_json(bytes(states[0]))), cost=replies.cost
                 )
             if as_attempt:
                 raise Forbidden("not_verified", f"the samples do not match {subject}, and were not added")
             raise BadInput(
-                "invalid_vector", f"the samples would cancel out {subject}'s template, and were not added"
+                "invalid_vector", f"the samples cancel out {subject}'s template, and were not added"
             )
+
+        def attempt(gallery: GalleryState, evidence: Evidence) -> Enrollment:
+            if not evidence.amount:
+                raise BadInput("no_ink", "the samples hold no character, only dots")
+            try:
+                return send(gallery, evidence, as_attempt=False)
+            except Forbidden as error:
+                if error.code != "needs_verification":
+                    raise
+            if evidence.amount < evidence.probe_amount:
+                raise Forbidden(
+                    "not_verified", f"adding to an enrolled subject takes {evidence.probe_amount} characters"
+                )
+            return send(gallery, evidence, as_attempt=True)
 
         return self._with(samples, attempt)
 

@@ -4,33 +4,24 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-import numpy as np
 import onnx
 from pydantic import BaseModel
 
 from inkveil import bundled
-from inkveil.errors import BadInput
 from inkveil.ink import features
-from inkveil.mpc.graph.compiler import Compiled, compile_model
+from inkveil.mpc.graph.compiler import compile_model
 from inkveil.mpc.graph.instructions import Clamp
-from inkveil.mpc.graph.outputs import read_outputs
 from inkveil.mpc.graph.signature import Reveal
-from inkveil.mpc.plain import Plain, finish
 from inkveil.mpc.randomness import split
-from inkveil.mpc.ring import decode, encode
 from inkveil.names import check_name
+from inkveil.sdk import fidelity
 from inkveil.sdk.connection import Connection
 from inkveil.sdk.lists import parse_list
 from inkveil.sdk.model_file import check_labels, load_model, metadata
-from inkveil.sdk.plaintext import Plaintext
 from inkveil.wire.envelope import digest
 from inkveil.wire.messages import Cost, Manifest, Model
 from inkveil.wire.operations import Publish
 from inkveil.wire.parts import join_parts, words_to_bytes
-
-PROBES = 2
-TOLERANCE = 0.02
-"""Of the largest output, or absolute if that is below 1. Ordinary models are a thousand times closer."""
 
 
 class Publication(BaseModel):
@@ -81,18 +72,15 @@ class Owner(Connection):
         top_k: int,
         mark: str | None = None,
     ) -> Publication:
-        compiled = compile_model(source, reveal, input_range, top_k)
-        signature, program, weights = compiled
+        signature, program, weights = compile_model(source, reveal, input_range, top_k)
         if labels is None and (embedded := metadata(source, "labels")):
             labels = parse_list(embedded, "the model's inkveil.labels")
         if labels is not None:
             check_labels(labels, signature.classes)
-        deviation = _deviation(
-            source, compiled if reveal == "scores" else compile_model(source, "scores", input_range)
-        )
+        deviation = fidelity.deviation(source, input_range)
         manifest = Manifest(
             **dict(signature),
-            labels=(labels and tuple(labels)) or None,
+            labels=None if labels is None else tuple(labels),
             features=metadata(source, "features"),
             bundled=mark,
         )
@@ -105,27 +93,3 @@ class Owner(Connection):
         model, replies = self.ask(operation, Model, contents)
         clamps = sum(isinstance(node.instruction, Clamp) for node in program.nodes)
         return Publication(model=model, clamps=clamps, deviation=deviation, cost=replies.cost)
-
-
-def _deviation(source: onnx.ModelProto, compiled: Compiled) -> float | None:
-    """Bounds show that nothing overflows, but not that 16 fractional bits are enough. This tries it."""
-    signature, program, weights = compiled
-    try:
-        reference = Plaintext(source)
-    except BadInput:
-        return None
-    spread = signature.input_range / 4
-    probes = encode(np.random.default_rng(0).uniform(-spread, spread, (PROBES, *signature.input.shape)))
-    plain = Plain()
-    rows = finish(program.run(plain, finish(program.load(plain, weights)), probes))
-    if not rows[:, 0].all():
-        raise BadInput("values_too_large", "ordinary inputs drive a value inside the model past its clamp")
-    worst, outputs = 0.0, read_outputs(signature, rows)
-    for output, expected in zip(signature.outputs, reference.run(decode(probes)), strict=True):
-        if output.kind != "indices":
-            error = float(np.abs(outputs[output.name].reshape(PROBES, -1) - expected).max())
-            if not error <= TOLERANCE * max(1, np.abs(expected).max()):
-                detail = f"in fixed point the output {output.name!r} is off by {error:.3g}: values inside the model are too small"
-                raise BadInput("imprecise_model", f"{detail} for 16 fractional bits; rescale its layers")
-            worst = max(worst, error)
-    return worst

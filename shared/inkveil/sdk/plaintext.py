@@ -41,3 +41,11 @@ class Plaintext:
             np.concatenate([np.reshape(o, (size, -1)) for o in output])[: len(rows)]
             for output in zip(*batches, strict=True)
         ]
+
+
+def winners(outputs: list[NDArray[Any]], classes: int | None) -> NDArray[Any] | None:
+    """Each row's class, from a model's own ranking or else from its scores; None if it gives neither."""
+    ranked = [output[:, 0] for output in outputs if output.dtype.kind == "i"]
+    if classes and ranked:
+        return ranked[0]
+    return outputs[0].argmax(1) if outputs[0].shape[1] == classes else None

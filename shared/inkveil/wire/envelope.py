@@ -5,7 +5,6 @@ A request's signature covers its header and the hash of every seal. Each seal is
 header and to one server, so that nobody can put another's seal under a signature of their own.
 """
 
-import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +21,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from inkveil.errors import BadInput, BadReply, Unauthorized, parse
 from inkveil.wire.cluster import ComputeServer
 from inkveil.wire.messages import Cost, Remark
-from inkveil.wire.operations import AnyRequest, Erasure, Header
+from inkveil.wire.operations import AnyRequest, Erasure, Header, new_nonce
 from inkveil.wire.parts import Bytes, join_parts, split_parts
 
 MEDIA_TYPE = "application/vnd.inkveil.sealed"
@@ -119,6 +118,13 @@ class Envelope:
             "wrong_seal", "the seal was not made for this header and this server's current key"
         )
 
+    def check_reply_key(self, own: X25519PrivateKey) -> None:
+        """A key of low order would make the reply fail only after the work is done."""
+        try:
+            own.exchange(X25519PublicKey.from_public_bytes(self.header.reply_key))
+        except ValueError:
+            raise BadInput("malformed_message", "nothing can be sealed to this reply key") from None
+
     def reply(self, index: int, content: Bytes, cost: Cost, key: Ed25519PrivateKey) -> bytes:
         sealed = _seal(content, self.header.reply_key, digest(f"reply {index}", self.digest))
         return self.attest(f"reply {index}", [cost.encode(), sealed], key)
@@ -161,7 +167,7 @@ def new_header(signer: str, operation: AnyRequest) -> tuple[Header, X25519Privat
     """A header, and the key that opens the replies to it and nothing else."""
     key = X25519PrivateKey.generate()
     header = Header(
-        id=secrets.token_bytes(16),
+        id=new_nonce(),
         expires=int(time.time()) + LIFETIME_SECONDS,
         signer=signer,
         reply_key=key.public_key().public_bytes_raw(),

@@ -1,5 +1,6 @@
 """What clients and owners can ask of the compute servers. Each request is one of these, signed."""
 
+import secrets
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -30,6 +31,10 @@ SUBJECT = GALLERY + "/subjects/{subject}"
 ANY_GALLERY_SCOPE: tuple[Scope, ...] = ("enroll", "identify", "verify", "admin")
 
 
+def new_nonce() -> bytes:
+    return secrets.token_bytes(16)
+
+
 class Request(Message):
     route: ClassVar[tuple[str, str]]
     """At the gateway: the method, and the path in terms of the fields."""
@@ -42,6 +47,13 @@ class Request(Message):
     @property
     def path(self) -> str:
         return self.route[1].format_map(dict(self))
+
+
+class Once(Request):
+    """Refusals are not signed, so a gateway could have a client send a write again under a new id."""
+
+    intent: Nonce = Field(default_factory=new_nonce)
+    """The same in every try, and spent by the first that writes."""
 
 
 class Infer(Request):
@@ -59,7 +71,7 @@ class Infer(Request):
     """In each row. More than one are ranked together, by the sum of their probabilities."""
 
 
-class Publish(Request):
+class Publish(Once):
     """Each seal holds the manifest, the program and a share of the weights."""
 
     op: Literal["publish"] = "publish"
@@ -114,7 +126,7 @@ class OnGallery(Request):
     gallery: Name
 
 
-class CreateGallery(OnGallery):
+class CreateGallery(OnGallery, Once):
     op: Literal["create_gallery"] = "create_gallery"
     route = ("PUT", GALLERY)
     settings: Settings
@@ -126,7 +138,7 @@ class ReadGallery(OnGallery):
     route, scopes = ("GET", GALLERY), ANY_GALLERY_SCOPE
 
 
-class DeleteGallery(OnGallery):
+class DeleteGallery(OnGallery, Once):
     op: Literal["delete_gallery"] = "delete_gallery"
     route = ("DELETE", GALLERY)
 
@@ -142,7 +154,7 @@ class ReadSubject(OnGallery):
     subject: Name
 
 
-class DeleteSubject(OnGallery):
+class DeleteSubject(OnGallery, Once):
     op: Literal["delete_subject"] = "delete_subject"
     route = ("DELETE", SUBJECT)
     subject: Name
@@ -174,7 +186,7 @@ class Verify(WithProbe):
     nonce: TokenNonce | None = None
 
 
-class Enroll(WithProbe):
+class Enroll(WithProbe, Once):
     """The first variant has every channel that the samples have."""
 
     op: Literal["enroll"] = "enroll"
@@ -185,7 +197,7 @@ class Enroll(WithProbe):
     """The samples must match the template to be added, and count as an attempt to verify."""
 
 
-class Import(WithVectors):
+class Import(WithVectors, Once):
     """Each seal holds the subjects' names, a line each, and a share of their unit vectors."""
 
     op: Literal["import"] = "import"

@@ -30,9 +30,10 @@ async def create(context: Context, operation: ops.CreateGallery) -> Answer:
         if existing is None:
             chosen = {"settings": operation.settings, "calibration": operation.calibration}
             change = NewGallery(tenant=request.tenant, name=operation.gallery, **chosen)
-            await epoch.write(
-                conversation, Write(request.envelope.digest[:16], request.envelope.digest, change)
-            )
+            async with context.changing():
+                await epoch.write(
+                    conversation, Write(request.envelope.digest[:16], request.envelope.digest, change)
+                )
         elif differing := [
             name for name, value in existing.gallery.settings if getattr(operation.settings, name) != value
         ]:

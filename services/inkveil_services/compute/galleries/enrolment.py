@@ -1,11 +1,12 @@
 """Adding subjects, and refining their templates."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
 
-from inkveil.errors import BadInput, Conflict, Forbidden, TooLarge
+from inkveil.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable
 from inkveil.mpc.additive.party import LEADER
 from inkveil.mpc.matching import templates
 from inkveil.mpc.ring import Ring
@@ -24,6 +25,8 @@ from inkveil_services.compute.ledger import PutSubjects, Write
 
 MAX_WEIGHT = 300
 """Past this amount a template is a moving average, and follows a hand that changes."""
+MAX_ATTEMPT_WEIGHT = 0.25
+"""The client states its own amount, so one lucky accept must not be able to replace a template."""
 
 
 async def _checked_records(context: Context, vectors: Ring) -> Ring:
@@ -46,58 +49,60 @@ async def _store(
         return b"".join(vault.seal(slots, records))
 
     # Keys are part of the write: drawn late, one could replace that of a subject of the next epoch.
-    with context.epoch.changing():
-        write = Write(
-            roster.gallery.id,
-            context.request.envelope.digest,
-            PutSubjects(subjects=subjects),
-            await context.read(seal),
-        )
+    async with context.changing():
+        change, sealed = PutSubjects(subjects=subjects), await context.read(seal)
+        write = Write(roster.gallery.id, context.request.envelope.digest, change, sealed)
         await context.epoch.write(context.conversation, write, roster)
+
+
+def _check_request(context: Context, operation: ops.Enroll, variant: int, is_enrolled: bool) -> None:
+    subject = operation.subject
+    if variant & ~operation.variants[0]:
+        raise BadInput(
+            "missing_channels", f"{subject} was enrolled with time or pressure, which these samples lack"
+        )
+    must_match = is_enrolled and not context.request.is_admin
+    if must_match and not operation.as_attempt:
+        raise Forbidden("needs_verification", f"{subject} is enrolled, so new samples must be verified")
+    if operation.as_attempt and not must_match:
+        raise Conflict("nothing_to_verify", f"{subject} has changed; send the samples again")
+
+
+async def _refined(
+    context: Context, operation: ops.Enroll, roster: Roster, known: Subject, vector: Ring
+) -> tuple[Ring, Ring]:
+    old, new = min(known.amount, MAX_WEIGHT), min(operation.amount, MAX_WEIGHT)
+    weight, threshold = new / (old + new), ALWAYS
+    if operation.as_attempt:
+        weight, threshold = min(weight, MAX_ATTEMPT_WEIGHT), roster.threshold(roster.variant_of(known.slot))
+    record = await record_of(context, roster, known.slot)
+    prepared = await context.prepare([Refinement(dimensions=len(vector))])
+    return await context.run(prepared, lambda p: templates.refine(p, record, vector, weight, threshold))
 
 
 async def enroll(context: Context, operation: ops.Enroll) -> Answer:
     epoch, conversation, request = context
     async with epoch.turn(conversation, request.tenant, operation.gallery):
         roster = await described_roster(context, operation)
-        known, calibration = (
-            await find_subject(context, roster.gallery, operation.subject),
-            roster.gallery.calibration,
+        gallery, needed = roster.gallery, roster.gallery.calibration.needed
+        known = await find_subject(context, gallery, operation.subject)
+        if operation.variants[0] >= len(gallery.calibration.thresholds):
+            raise BadInput("wrong_modality", "this gallery's samples have no time or pressure")
+        variant, amount = (
+            (roster.variant_of(known.slot), known.amount) if known else (operation.variants[0], 0)
         )
-        variant = roster.variant_of(known.slot) if known else operation.variants[0]
-        if variant & ~operation.variants[0] or variant >= len(calibration.thresholds):
-            raise BadInput(
-                "missing_channels",
-                f"{operation.subject} was enrolled with time or pressure, which these samples lack",
-            )
-        must_match = known is not None and known.amount >= calibration.needed and not request.is_admin
-        if must_match != operation.as_attempt:
-            if must_match:
-                raise Forbidden(
-                    "needs_verification", f"{operation.subject} is enrolled, so new samples must be verified"
-                )
-            raise Conflict("nothing_to_verify", f"{operation.subject} has changed; send the samples again")
+        _check_request(context, operation, variant, amount >= needed)
         vectors = probes_for(context, roster, operation, [variant])
         slot = known.slot if known else roster.free_slots(variant, 1)[0]
         (record,), changed = await _checked_records(context, vectors), np.array([int(epoch.index == LEADER)])
         if known:
-            old, new = min(known.amount, MAX_WEIGHT), min(operation.amount, MAX_WEIGHT)
-            threshold = roster.threshold(variant) if must_match else ALWAYS
-            start = partial(
-                templates.refine, vector=vectors[0], weight=new / (old + new), threshold=threshold
-            )
-            start = partial(start, record=await record_of(context, roster, slot))
-            record, changed = await context.run(
-                await context.prepare([Refinement(dimensions=vectors.shape[1])]), start
-            )
+            record, changed = await _refined(context, operation, roster, known, vectors[0])
         # The servers do not learn whether an attempt matched, so its amount never counts.
-        amount = (known.amount if known else 0) + (0 if must_match else operation.amount)
-        subject = Subject(slot, operation.subject, min(amount, max(MAX_WEIGHT, calibration.needed)))
+        amount += 0 if operation.as_attempt else operation.amount
+        subject = Subject(slot, operation.subject, min(amount, max(MAX_WEIGHT, needed)))
         await _store(context, roster, [subject], record[None], are_new=known is None)
-    share = words_to_bytes(changed)
-    return Answer(
-        join_parts([subject_state(roster.gallery, subject).encode(), share]), share if must_match else b""
-    )
+    share, state = words_to_bytes(changed), subject_state(gallery, subject).encode()
+    return Answer(join_parts([state, share]), share if operation.as_attempt else b"")
 
 
 async def import_vectors(context: Context, operation: ops.Import) -> Answer:
@@ -137,6 +142,7 @@ async def import_vectors(context: Context, operation: ops.Import) -> Answer:
                 context, roster, subjects, await _checked_records(context, vectors[rows]), are_new=True
             )
             if operation.last and (layout := roster.layout()):
-                with epoch.changing():
+                # The rows are in, so the request has succeeded even if this is cut short.
+                with suppress(Unavailable):
                     await epoch.material.preload(conversation, layout.job, blocks_of(context, roster, layout))
     return Answer(Imported(imported=len(rows), skipped=len(existing)).encode())

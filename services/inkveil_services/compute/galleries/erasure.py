@@ -9,6 +9,7 @@ from inkveil_services.compute.conversation import Signal
 from inkveil_services.compute.galleries.directory import unknown_subject
 from inkveil_services.compute.galleries.records import Subject, unknown_gallery
 from inkveil_services.compute.galleries.tombstones import Tombstone
+from inkveil_services.compute.ledger import PutSubjects
 from inkveil_services.compute.storage import Storage
 
 
@@ -17,17 +18,30 @@ async def find_target(
 ) -> tuple[Tombstone, list[Subject]]:
     name = operation.subject if isinstance(operation, DeleteSubject) else None
 
+    # A write that is pending here may be applied at a server that is down, and then will be here too.
+    writes = await storage.ledger.pending()
+
     def find(c: Connection) -> tuple[bytes, list[Subject]]:
         if (gallery := storage.records.by_name(c, request.tenant, operation.gallery)) is None:
             raise unknown_gallery(operation.gallery)
-        subjects = storage.records.named(c, gallery.id, [name] if name else [])
+        changes = [write.change for write in writes if write.target == gallery.id]
+        pending = [
+            s
+            for change in changes
+            if isinstance(change, PutSubjects)
+            for s in change.subjects
+            if s.name == name
+        ]
+        subjects = storage.records.named(c, gallery.id, [name] if name else []) + pending
         if name and not subjects:
             raise unknown_subject(operation, name)
         return gallery.id, subjects
 
     gallery, subjects = await storage.store.transact(find)
     header = request.envelope.header
-    return Tombstone(request=header.id, expires=header.expires, gallery=gallery, subject=name), subjects
+    return Tombstone(
+        request=operation.intent, expires=header.expires, gallery=gallery, subject=name
+    ), subjects
 
 
 async def erase_together(context: Context, operation: Erasure) -> Answer:
@@ -35,7 +49,7 @@ async def erase_together(context: Context, operation: Erasure) -> Answer:
     async with epoch.turn(conversation, request.tenant, operation.gallery):
         tombstone, subjects = await find_target(epoch.storage, request, operation)
         roster = await epoch.roster(request.tenant, operation.gallery) if subjects else None
-        with epoch.changing():
+        async with context.changing():
             await epoch.storage.tombstones.erase(tombstone)
             if roster:
                 epoch.drop_blocks(roster.put([subjects[0]._replace(amount=0)], request.envelope.digest))

@@ -12,6 +12,7 @@ ROWS_AT_ONCE = 10_000
 
 class Tombstone(Message):
     request: Nonce
+    """Its intent."""
     expires: int
     gallery: Nonce
     subject: str | None

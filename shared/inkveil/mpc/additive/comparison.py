@@ -3,7 +3,7 @@
 For a run of bits let g = [r > c] and p = [r = c]. Runs combine, highest first, as
 g = g_2 ⊕ p_2·g_1 ⊕ p_2·p_1·g_0 and p = p_2·p_1·p_0. A product of masked bits, (d_1 ⊕ m_1)(d_2 ⊕ m_2)…,
 is linear in the products of the masks, so with shares of those an AND of several bits costs one round
-(Patra, Schneider, Suresh and Yalame, "ABY2.0", USENIX Security 2021). The first layer costs none: there
+(Patra, Schneider, Suresh and Yalame, "ABY2.0", USENIX Security 2021, for two parties). The first layer costs none: there
 the masks are the bits of r, and p = ¬c ⊕ r is already open.
 """
 

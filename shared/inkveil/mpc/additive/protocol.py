@@ -40,7 +40,9 @@ class Additive(Protocol):
         return Secret(opened) if self._party.is_dealer else Secret(share, opened)
 
     def weigh(self, x: Secret, loaded: Sequence[Secret], product: Bilinear) -> Step[list[Secret]]:
-        """x·w = (x + r)·w − r·(w + b) + r·b (Beaver, CRYPTO 1991), with b fixed.
+        """x·w = (x + r)·w − r·(w + b) + r·b (Beaver, CRYPTO 1991).
+
+        Unlike Beaver's, b is used again, which is safe because it only ever masks w.
 
         The dealer keeps r·b as its summand, which the next opening folds into its mask for free.
         """

@@ -143,7 +143,7 @@ class Planner:
         if _peak(low, high) >= 4 * ROOM:
             raise _too_large()
         numbers = tuple(operand.number for operand in operands)
-        self._nodes.append(Node(instruction=instruction, operands=numbers, shape=low.shape[1:]))
+        self._nodes.append(Node(instruction=instruction, operands=numbers))
         return replace(operands[0], number=len(self._nodes), low=low, high=high, **units)
 
     def _once(self, x: Tensor, what: str, make: Callable[[], Tensor]) -> Tensor:

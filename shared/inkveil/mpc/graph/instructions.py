@@ -19,7 +19,7 @@ from inkveil.mpc.secret import Secret
 from inkveil.mpc.steps import Step, local
 
 Bits = Annotated[int, Field(ge=0, le=MAX_BITS)]
-Axis = Annotated[int, Field(lt=0)]
+Axis = Annotated[int, Field(ge=-32, lt=0)]
 Array = NDArray[Any]
 
 
@@ -31,9 +31,25 @@ class Scope(NamedTuple):
     faults: list[Secret]
 
 
+def resized(shape: Shape, axis: int, size: int) -> Shape:
+    sizes = list(shape)
+    sizes[axis] = size
+    return tuple(sizes)
+
+
+def _broadcast(*shapes: Shape) -> Shape:
+    if len(shapes[0]) < max(map(len, shapes)):
+        raise ValueError("an operand would be broadcast across the rows")
+    return np.broadcast_shapes(*shapes)
+
+
 class Instruction(BaseModel, frozen=True, extra="forbid"):
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
         raise NotImplementedError
+
+    def result(self, *operands: Shape) -> Shape:
+        """One row's shape. The servers derive it, so that no program can understate its size."""
+        return operands[0]
 
     def effort(self, operand: Shape, result: Shape) -> int:
         """Roughly how many values one row holds at once. It decides how many rows share a pass."""
@@ -57,6 +73,9 @@ class Reshape(Move, frozen=True):
     op: Literal["reshape"] = "reshape"
     shape: tuple[Size, ...]
 
+    def result(self, *operands: Shape) -> Shape:
+        return self.shape
+
     def apply(self, *arrays: Array) -> Array:
         return arrays[0].reshape(len(arrays[0]), *self.shape)
 
@@ -64,6 +83,9 @@ class Reshape(Move, frozen=True):
 class Transpose(Move, frozen=True):
     op: Literal["transpose"] = "transpose"
     axes: tuple[Axis, ...]
+
+    def result(self, *operands: Shape) -> Shape:
+        return tuple(operands[0][axis] for axis in self.axes)
 
     def apply(self, *arrays: Array) -> Array:
         return arrays[0].transpose(0, *self.axes)
@@ -74,6 +96,9 @@ class Take(Move, frozen=True):
     axis: Axis
     indices: tuple[int, ...]
 
+    def result(self, *operands: Shape) -> Shape:
+        return resized(operands[0], self.axis, len(self.indices))
+
     def apply(self, *arrays: Array) -> Array:
         return arrays[0].take(self.indices, self.axis)
 
@@ -81,6 +106,9 @@ class Take(Move, frozen=True):
 class Pad(Move, frozen=True):
     op: Literal["pad"] = "pad"
     widths: tuple[tuple[Margin, Margin], ...]
+
+    def result(self, *operands: Shape) -> Shape:
+        return tuple(size + sum(margins) for size, margins in zip(operands[0], self.widths, strict=True))
 
     def apply(self, *arrays: Array) -> Array:
         return np.pad(arrays[0], ((0, 0), *self.widths))
@@ -90,12 +118,20 @@ class Concat(Move, frozen=True):
     op: Literal["concat"] = "concat"
     axis: Axis
 
+    def result(self, *operands: Shape) -> Shape:
+        if len({resized(shape, self.axis, 0) for shape in operands}) > 1:
+            raise ValueError("the pieces differ in shape")
+        return resized(operands[0], self.axis, sum(shape[self.axis] for shape in operands))
+
     def apply(self, *arrays: Array) -> Array:
         return np.concatenate(arrays, self.axis)
 
 
 class Add(Move, frozen=True):
     op: Literal["add"] = "add"
+
+    def result(self, *operands: Shape) -> Shape:
+        return _broadcast(*operands)
 
     def apply(self, *arrays: Array) -> Array:
         total: Array = arrays[0] + arrays[1]
@@ -107,11 +143,14 @@ class SumPool(Move, frozen=True):
     axis: Axis
     window: Window
 
+    def result(self, *operands: Shape) -> Shape:
+        return resized(operands[0], self.axis, self.window.positions)
+
     def apply(self, *arrays: Array) -> Array:
         return pooling.window_sums(arrays[0], self.axis, self.window)
 
     def effort(self, operand: Shape, result: Shape) -> int:
-        return prod(result) * self.window.size // 8
+        return prod(result) * (self.window.size + self.window.reach // self.window.positions) // 8
 
 
 class Times(Instruction, frozen=True):
@@ -121,12 +160,12 @@ class Times(Instruction, frozen=True):
     factors: tuple[int, ...]
     axis: Axis = -1
 
+    def result(self, *operands: Shape) -> Shape:
+        return _broadcast(operands[0], self.array().shape)
+
     def array(self) -> Ring:
-        return (
-            np.array(self.factors, np.int64)
-            .reshape(-1, *[1] * (-self.axis - 1))
-            .squeeze(tuple(range(-self.axis)) if len(self.factors) == 1 else ())
-        )
+        factors = np.array(self.factors, np.int64)
+        return factors.reshape(() if len(factors) == 1 else (-1, *[1] * (-self.axis - 1)))
 
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
         return local(operands[0] * self.array())
@@ -140,6 +179,9 @@ class Weighted(Instruction, frozen=True):
 
     weight: tuple[Size, ...]
     multiplies: ClassVar[bool] = True
+
+    def result(self, *operands: Shape) -> Shape:
+        return _broadcast(operands[0], self.weight)
 
     def arrange(self, weights: Ring) -> Ring:
         # A copy, so that the model's flat weights can be freed.
@@ -168,7 +210,14 @@ class Convolve(Weighted, frozen=True):
     """`weight` is (groups, taps × channels, filters of a group)."""
 
     op: Literal["convolve"] = "convolve"
+    weight: tuple[Size, Size, Size]
     windows: tuple[Window, ...]
+
+    def result(self, *operands: Shape) -> Shape:
+        groups, terms, filters = self.weight
+        if groups * terms != operands[0][-1] * prod(window.size for window in self.windows):
+            raise ValueError("the weights do not fit the channels")
+        return convolution.result_shape(operands[0], self.windows, groups * filters)
 
     def arrange(self, weights: Ring) -> Ring:
         return to_panels(weights.reshape(self.weight))
@@ -178,7 +227,7 @@ class Convolve(Weighted, frozen=True):
         return convolution.convolve(scope.p, operands[0], scope.weights, self.windows, groups * filters)
 
     def effort(self, operand: Shape, result: Shape) -> int:
-        return (prod(operand) + prod(result)) // 8
+        return (prod(convolution.padded_shape(operand, self.windows)) + prod(result)) // 8
 
 
 class Truncate(Instruction, frozen=True):
@@ -205,6 +254,9 @@ class MaxPool(Instruction, frozen=True):
     window: Window
     shift: Bits
     bits: Bits
+
+    def result(self, *operands: Shape) -> Shape:
+        return resized(operands[0], self.axis, self.window.positions)
 
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
         return pooling.max_pool(scope.p, operands[0], self.axis, self.window, self.shift, self.bits)
@@ -259,6 +311,9 @@ class TopK(Instruction, frozen=True):
     k: Size
     probabilities: bool
     bits: Bits
+
+    def result(self, *operands: Shape) -> Shape:
+        return (*operands[0][:-1], 2, self.k)
 
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
         function = softmax.top_probabilities if self.probabilities else ranking.top_k

@@ -10,7 +10,8 @@ from itertools import count
 
 import numpy as np
 
-from inkveil.mpc.graph.instructions import Move, Reshape, SumPool
+from inkveil.mpc.graph.instructions import Move, Reshape, SumPool, resized
+from inkveil.mpc.ops.convolution import result_shape
 from inkveil.mpc.ops.windows import Window
 from inkveil.mpc.ring import Floats, Shape
 
@@ -102,8 +103,7 @@ def ancestry(outputs: list[Layer]) -> list[Layer]:
 
 
 def move(how: Move, *operands: Layer) -> Layer:
-    shape = how.apply(*(np.zeros((1, *layer.shape), np.int8) for layer in operands)).shape[1:]
-    return Layer(how, operands, shape)
+    return Layer(how, operands, how.result(*(layer.shape for layer in operands)))
 
 
 def reshape(x: Layer, shape: Shape) -> Layer:
@@ -111,8 +111,7 @@ def reshape(x: Layer, shape: Shape) -> Layer:
 
 
 def convolve(x: Layer, windows: tuple[Window, ...], weight: Floats) -> Layer:
-    outer = x.shape[: len(x.shape) - len(windows) - 1]
-    shape = (*outer, *(window.positions for window in windows), weight.shape[0] * weight.shape[2])
+    shape = result_shape(x.shape, windows, weight.shape[0] * weight.shape[2])
     return Layer(Convolution(windows, weight), (x,), shape)
 
 
@@ -141,9 +140,7 @@ def relu(x: Layer) -> Layer:
 def max_pool(x: Layer, axis: int, window: Window) -> Layer:
     if isinstance(x.action, Relu):
         return relu(max_pool(x.operands[0], axis, window))
-    shape = list(x.shape)
-    shape[axis] = window.positions
-    return Layer(Maximum(axis, window), (x,), tuple(shape))
+    return Layer(Maximum(axis, window), (x,), resized(x.shape, axis, window.positions))
 
 
 def average_pool(x: Layer, axis: int, window: Window, counts: tuple[int, ...]) -> Layer:

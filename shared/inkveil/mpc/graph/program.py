@@ -29,7 +29,6 @@ class Node(BaseModel, frozen=True):
     instruction: AnyInstruction
     operands: tuple[NonNegativeInt, ...] = Field(min_length=1)
     """Earlier nodes. The input is number 0, and the first node is number 1."""
-    shape: tuple[Size, ...]
 
 
 class Vote(BaseModel, frozen=True):
@@ -73,8 +72,16 @@ class Program(BaseModel, frozen=True):
     def _numbered(self) -> list[tuple[int, Node]]:
         return list(enumerate(self.nodes, 1))
 
-    def shape_of(self, number: int) -> Shape:
-        return self.nodes[number - 1].shape if number else self.input_shape
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Of one row, by node number."""
+        shapes: list[Shape] = [self.input_shape]
+        for node in self.nodes:
+            try:
+                shapes.append(node.instruction.result(*(shapes[operand] for operand in node.operands)))
+            except (IndexError, OverflowError):
+                raise ValueError(f"node {len(shapes)} does not fit its operands") from None
+        return shapes
 
     @cached_property
     def weighted(self) -> list[tuple[int, Weighted]]:
@@ -92,19 +99,19 @@ class Program(BaseModel, frozen=True):
 
     @cached_property
     def output_size(self) -> int:
-        return sum(prod(self.shape_of(number)) for number in self.outputs)
+        return sum(prod(self.shapes[number]) for number in self.outputs)
 
     @cached_property
     def effort(self) -> int:
         work = sum(
-            node.instruction.effort(self.shape_of(node.operands[0]), node.shape) for node in self.nodes
+            n.instruction.effort(self.shapes[n.operands[0]], self.shapes[i]) for i, n in self._numbered()
         )
         return work + 3 * self.input_size + self.output_size
 
     def row_effort(self, views: int) -> int:
         if views == 1 or self.vote is None:
             return self.effort
-        shape = self.shape_of(self.vote.scores)
+        shape = self.shapes[self.vote.scores]
         return views * (self.effort + Softmax(log=False, bits=self.vote.bits).effort(shape, shape))
 
     def passes(self, rows: int, views: int = 1) -> list[range]:
@@ -141,13 +148,15 @@ class Program(BaseModel, frozen=True):
         for number, node in self._numbered():
             scope = Scope(p, loaded.get(number, Secret()), faults)
             tasks.append(
-                Task(partial(_run_node, node, scope), node.operands) if number in needed else _SKIPPED
+                Task(partial(_run_node, node, self.shapes[number], scope), node.operands)
+                if number in needed
+                else _SKIPPED
             )
             clamps += [number] if number in needed and isinstance(node.instruction, Clamp) else []
         if vote:
             tasks.append(Task(partial(vote.run, p, views), outputs))
             outputs = (len(tasks) - 1,)
-        most = views * sum(2 * prod(self.shape_of(number)) for number in (0, *clamps))
+        most = views * sum(2 * prod(self.shapes[number]) for number in (0, *clamps))
 
         def validity(outside: Secret, *_: Secret) -> Step[Secret]:
             return guards.no_faults(
@@ -167,8 +176,8 @@ class Program(BaseModel, frozen=True):
 _SKIPPED = Task(partial(local, None))
 
 
-def _run_node(node: Node, scope: Scope, *operands: Secret) -> Step[Secret]:
+def _run_node(node: Node, shape: Shape, scope: Scope, *operands: Secret) -> Step[Secret]:
     result = yield from node.instruction.run(scope, *operands)
-    if result.shape[1:] != node.shape:
-        raise ValueError(f"{node.instruction.op} gave the shape {result.shape[1:]}, not {node.shape}")
+    if result.shape[1:] != shape:
+        raise ValueError(f"{node.instruction.op} gave the shape {result.shape[1:]}, not {shape}")
     return result

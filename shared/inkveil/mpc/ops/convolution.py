@@ -21,7 +21,6 @@ class Patches(NamedTuple):
     interior: tuple[Any, ...]
     starts: Ring
     offsets: Ring
-    positions: Shape
 
     def pad(self, x: NDArray[Any]) -> NDArray[Any]:
         if x.shape == self.padded:
@@ -31,11 +30,21 @@ class Patches(NamedTuple):
         return padded
 
 
+def padded_shape(shape: Shape, windows: tuple[Window, ...]) -> Shape:
+    first = len(shape) - len(windows) - 1
+    sizes = (max(size + w.before, w.reach) for size, w in zip(shape[first:-1], windows, strict=True))
+    return (*shape[:first], *sizes, shape[-1])
+
+
+def result_shape(shape: Shape, windows: tuple[Window, ...], filters: int) -> Shape:
+    return (*shape[: len(shape) - len(windows) - 1], *(window.positions for window in windows), filters)
+
+
 @lru_cache(64)
 def patches(shape: Shape, windows: tuple[Window, ...], groups: int) -> Patches:
     first = len(shape) - len(windows) - 1
     axes = list(zip(shape[first:-1], windows, strict=True))
-    padded = (*shape[:first], *(max(size + w.before, w.reach) for size, w in axes), shape[-1])
+    padded = padded_shape(shape, windows)
     strides = np.cumprod(padded[::-1])[::-1][first:].tolist()
     starts = np.arange(np.prod(shape[:first], dtype=np.int64)) * strides[0]
     offsets = np.zeros(1, np.int64)
@@ -45,7 +54,7 @@ def patches(shape: Shape, windows: tuple[Window, ...], groups: int) -> Patches:
         if not taps_adjoin:
             offsets = np.add.outer(offsets, np.arange(window.size) * (window.dilation * stride)).ravel()
     interior = (..., *(slice(w.before, w.before + size) for size, w in axes), slice(None))
-    return Patches(padded, interior, starts, offsets, (*shape[:first], *(w.positions for w in windows)))
+    return Patches(padded, interior, starts, offsets)
 
 
 def convolve(
@@ -56,7 +65,7 @@ def convolve(
 
     def product(values: Ring, weights: Ring) -> Ring:
         sums = dot(layout.pad(values), layout.starts, layout.offsets, weights, filters)
-        return sums.reshape(*layout.positions, filters)
+        return sums.reshape(result_shape(x.shape, windows, filters))
 
     return (yield from p.weigh(x, [panels], product))[0]
 
@@ -74,4 +83,4 @@ def convolve_floats(x: Floats, weights: Floats, windows: tuple[Window, ...]) -> 
         )
         for group, pieces in enumerate(weights.reshape(groups, len(layout.offsets), run, -1))
     ]
-    return np.concatenate(sums, -1).reshape(*layout.positions, -1)
+    return np.concatenate(sums, -1).reshape(result_shape(x.shape, windows, -1))

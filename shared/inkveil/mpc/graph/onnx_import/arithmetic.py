@@ -13,7 +13,7 @@ def _plus(left: Traced | Constant | None, right: Traced | Constant | None) -> Tr
     x, other = (left, right) if isinstance(left, Traced) else (secret(right), left)
     if isinstance(other, Traced):
         x = x.ranked(other.rank)
-        return x.holding(layers.move(Add(), x.layer, other.ranked(x.rank).stored_as(x.order).layer))
+        return x.holding(layers.move(Add(), x.layer, x.joined_by(other.ranked(x.rank))))
     x = x.ranked(known(other).ndim)
     return x.holding(layers.offset(x.layer, x.beside(known(other))))
 

@@ -46,6 +46,7 @@ OPERATORS: dict[str, Callable[[Call], Traced | Constant | tuple[Traced, ...]]] =
     "Shape": structure.shape,
     "Slice": structure.slice_,
     "Softmax": arithmetic.softmax,
+    "Split": structure.split,
     "Squeeze": structure.squeeze,
     "Sub": arithmetic.subtract,
     "TopK": arithmetic.top_k,
@@ -77,6 +78,8 @@ def read_network(model: onnx.ModelProto) -> Network:
             raise BadInput(
                 "unsupported_model", f"the output {output.name!r} is not a value computed from the input"
             )
+        if value.batch_axis:
+            raise BadInput("unsupported_model", f"the output {output.name!r} must have the batch axis first")
         outputs[output.name] = value
     if not outputs:
         raise BadInput("unsupported_model", "the model has no output")
@@ -142,7 +145,7 @@ def _evaluate(
         return [np.asarray(result) for result in cast(list[Any], _evaluator(node, opsets).run(None, feed))]
     if node.op_type not in OPERATORS:
         raise Unsupported("it is not supported")
-    result = OPERATORS[node.op_type](Call(operands, attributes, opsets.get(node.domain, 1)))
+    result = OPERATORS[node.op_type](Call(operands, attributes, opsets.get(node.domain, 1), len(node.output)))
     return list(result) if isinstance(result, tuple) else [result]
 
 

@@ -58,9 +58,8 @@ def unsqueeze(call: Call) -> Traced:
 def transpose(call: Call) -> Traced:
     x = call.x
     permutation = list(call.attributes.get("perm", range(x.rank)[::-1]))
-    if permutation[0] != 0 and x.batch > 1:
-        raise Unsupported("it moves the batch axis")
-    return replace(x, order=tuple(permutation.index(axis) for axis in x.order))
+    batch_axis = permutation.index(x.batch_axis) if x.batch > 1 else 0
+    return replace(x, order=tuple(permutation.index(axis) for axis in x.order), batch_axis=batch_axis)
 
 
 def concat(call: Call) -> Traced:
@@ -68,7 +67,7 @@ def concat(call: Call) -> Traced:
     if len(pieces) < len(call.operands):
         raise Unsupported("it joins a constant to a value that depends on the input")
     x = pieces[0]
-    stored = (piece.stored_as(x.order).layer for piece in pieces)
+    stored = (x.joined_by(piece) for piece in pieces)
     return x.holding(layers.move(Concat(axis=x.axis(call.attributes["axis"])), *stored))
 
 
@@ -93,6 +92,14 @@ def slice_(call: Call) -> Traced:
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         x = _taken(x, axis, np.arange(x.shape[axis])[start:end:step])
     return x
+
+
+def split(call: Call) -> tuple[Traced, ...]:
+    x, axis = call.x, call.attributes.get("axis", 0)
+    length, sizes = x.shape[axis], call.integers("split", 1)
+    step = -(-length // call.outputs)
+    cuts = np.cumsum(sizes)[:-1] if sizes else range(step, length, step)
+    return tuple(_taken(x, axis, indices) for indices in np.split(np.arange(length), cuts))
 
 
 def pad(call: Call) -> Traced:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inkveil.mpc.graph import layers
-from inkveil.mpc.graph.instructions import Transpose
+from inkveil.mpc.graph.instructions import Transpose, resized
 from inkveil.mpc.ring import Floats, Shape
 
 Constant = NDArray[Any]
@@ -30,6 +30,7 @@ class Traced:
     order: tuple[int, ...]
     batch: int
     integer: bool = False
+    batch_axis: int = 0
 
     @property
     def rank(self) -> int:
@@ -42,14 +43,18 @@ class Traced:
 
     @property
     def shape(self) -> Shape:
-        return tuple(size if axis else size * self.batch for axis, size in enumerate(self.sample_shape))
+        return (
+            resized(self.sample_shape, self.batch_axis, self.sample_shape[self.batch_axis] * self.batch)
+            if self.rank
+            else ()
+        )
 
     def holding(self, layer: layers.Layer) -> "Traced":
         return replace(self, layer=layer)
 
     def axis(self, onnx_axis: int) -> int:
         """Where an axis that an operator works along is stored, counted from the end."""
-        if onnx_axis % self.rank == 0 and self.batch > 1:
+        if onnx_axis % self.rank == self.batch_axis and self.batch > 1:
             raise Unsupported("it works across the batch, and samples must stay independent")
         return self.order.index(onnx_axis % self.rank) - self.rank
 
@@ -65,11 +70,11 @@ class Traced:
 
     def reshaped(self, shape: Shape) -> "Traced":
         """To the ONNX `shape`, which counts the whole traced batch."""
-        if self.batch > 1 and (not shape or shape[0] % self.batch):
+        if shape == self.shape:
+            return self
+        if self.batch > 1 and (self.batch_axis or not shape or shape[0] % self.batch):
             raise Unsupported("it mixes the samples of a batch")
         sample_shape = tuple(size if axis else size // self.batch for axis, size in enumerate(shape))
-        if sample_shape == self.sample_shape:
-            return self
         layer = layers.reshape(self.stored_as(range(self.rank)).layer, sample_shape)
         return replace(self, layer=layer, order=tuple(range(len(shape))))
 
@@ -78,7 +83,12 @@ class Traced:
         dropped = {self.order[self.axis(axis)] for axis in onnx_axes}
         kept = [axis for axis in self.order if axis not in dropped]
         layer = layers.reshape(self.layer, tuple(self.sample_shape[axis] for axis in kept))
-        return replace(self, layer=layer, order=tuple(sorted(kept).index(axis) for axis in kept))
+        return replace(
+            self,
+            layer=layer,
+            order=tuple(sorted(kept).index(axis) for axis in kept),
+            batch_axis=self.batch_axis - sum(axis < self.batch_axis for axis in dropped),
+        )
 
     def ranked(self, rank: int) -> "Traced":
         """With the leading axes that broadcasting would add."""
@@ -86,13 +96,20 @@ class Traced:
             raise Unsupported("it broadcasts across the batch")
         return self.reshaped((1,) * (rank - self.rank) + self.shape)
 
+    def joined_by(self, other: "Traced") -> layers.Layer:
+        """A second secret operand, with its axes in this value's order."""
+        if other.batch_axis != self.batch_axis:
+            raise Unsupported("it mixes the samples of a batch")
+        return other.stored_as(self.order).layer
+
     def beside(self, constant: Constant) -> Floats:
         """A constant operand, with its axes in this value's order."""
         values = weights(constant).reshape((1,) * (self.rank - constant.ndim) + constant.shape)
         if self.batch > 1:
-            if (values != values[:1]).any():
+            first = values.take([0], self.batch_axis)
+            if (values != first).any():
                 raise Unsupported("its constant differs from sample to sample")
-            values = values[:1]
+            values = first
         return values.transpose(self.order)
 
 
@@ -122,6 +139,7 @@ class Call:
     operands: Sequence[Traced | Constant | None]
     attributes: dict[str, Any]
     opset: int
+    outputs: int
 
     @property
     def x(self) -> Traced:

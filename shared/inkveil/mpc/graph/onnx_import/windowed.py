@@ -52,6 +52,8 @@ def convolution(call: Call) -> Traced:
     if channels * groups != call.x.shape[1]:
         raise Unsupported(f"it expects {channels * groups} channels and gets {call.x.shape[1]}")
     by_group = kernel.reshape(groups, filters // groups, channels, -1).transpose(0, 3, 2, 1)
+    for axis in range(1, call.x.rank):
+        call.x.axis(axis)  # refuses the batch's
     x = call.x.stored_as([0, *range(2, call.x.rank), 1])
     layer = layers.convolve(x.layer, windows, by_group.reshape(groups, -1, filters // groups))
     return x.holding(layer if call.operand(2) is None else layers.offset(layer, weights(call.operands[2])))
