@@ -49,11 +49,13 @@ def _score(vectors: list[Reals], plan: list[tuple[list[int], list[list[int]]]]) 
 
 
 def calibrate(folds: Sequence[Trials]) -> dict[Channels, tuple[float, ...]]:
-    """For each channel set, the higher of the thresholds that the two kinds of writer call for."""
+    """For each channel set, the higher of the thresholds that the kinds of writer who have it call for."""
     thresholds = {}
     for channels in CHANNEL_SETS:
+        # Made-up time is the same for everyone between strokes, so it is no measure of real strangers.
+        completeness = (True, False) if channels == "xy" else (True,)
         kinds = [
-            [s.impostor for fold in folds for s in fold.get((channels, kind), [])] for kind in (True, False)
+            [s.impostor for fold in folds for s in fold.get((channels, kind), [])] for kind in completeness
         ]
         needed = [tail_thresholds(np.concatenate(scores)) for scores in kinds if scores]
         thresholds[channels] = tuple(np.max(needed, axis=0).round(6).tolist())

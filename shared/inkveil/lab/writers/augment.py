@@ -1,13 +1,15 @@
 """Makes new writers out of real ones, and then records them on other devices."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
-from inkveil.biometrics.pieces import Pieces
-from inkveil.ink.traces import Reals, Traces
+from inkveil.biometrics.pieces import Pieces, runs
+from inkveil.ink.traces import Mask, Reals, Traces
 
 _RAMP_MS = 60
-_THINNED, _COARSE, _CROPPED = 0.15, 0.25, 0.1
+_JOINED, _RESAMPLED, _COARSE = 0.12, 0.35, 0.2
 
 
 def restyle(pieces: Pieces, writers: int, rng: Generator) -> Pieces:
@@ -44,31 +46,63 @@ def restyle(pieces: Pieces, writers: int, rng: Generator) -> Pieces:
     return Pieces(traces, pieces.delays * np.exp(slower), pressures, pieces.severed)
 
 
-def rerecord(pieces: Pieces, roughness: float, rng: Generator) -> Pieces:
-    """Vary the rate, grid, clock and pressure steps from piece to piece, so that none tells of the writer."""
-    pieces = _cropped(pieces, rng)
+def rerecord(pieces: Pieces, writers: int, roughness: float, rng: Generator) -> tuple[Pieces, Mask]:
+    """Vary the rate, grid and clock from piece to piece, so that none tells of the writer.
+
+    Also returns which pieces were joined up, resampled and coarsened, as three rows.
+    """
+    shares = np.array([_JOINED, _RESAMPLED, _COARSE * roughness])
+    treated = rng.random((len(shares), len(pieces))) < shares[:, None]
+    # A writer's last piece has no next one of theirs to run on into.
+    treated[0].reshape(writers, -1)[:, -1] = False
+    pieces = _resampled(_joined(pieces, treated[0], rng), treated[1], rng)
     traces = pieces.traces
 
-    def some(share: float, most: float) -> Reals:
-        return (rng.uniform(0, most, len(pieces)) * (rng.random(len(pieces)) < share)).repeat(traces.sizes)
+    def up_to(most: float, chosen: Mask | bool = True) -> Reals:
+        return (rng.uniform(0, most, len(pieces)) * chosen + 1e-9).repeat(traces.sizes)
 
-    grid, level = some(_COARSE * roughness, 0.04 * roughness) + 1e-9, some(_COARSE, 0.03) + 1e-9
-    points = (traces.points / grid).round() * grid + some(1, 0.01) * rng.uniform(-1, 1, 2 * len(grid)).view(
+    grid, level = up_to(0.04 * roughness, treated[2]), up_to(0.03, treated[2])
+    points = (traces.points / grid).round() * grid + up_to(0.01) * rng.uniform(-1, 1, 2 * len(grid)).view(
         complex
     )
-    clock = pieces.delays.cumsum() + some(1, 2) * rng.uniform(-1, 1, len(grid))
-    kept = traces.lands | pieces.severed | (rng.random(len(grid)) >= some(_THINNED * roughness, 0.5))
+    delays = (pieces.delays + np.diff(up_to(2) * rng.uniform(-1, 1, len(grid)), prepend=0)).clip(0)
+    pressures = (pieces.pressures / level).round() * level
+    return Pieces(replace(traces, points=points), delays, pressures, pieces.severed), treated
+
+
+def _joined(pieces: Pieces, chosen: Mask, rng: Generator) -> Pieces:
+    """The chosen pieces as if cut from joined-up writing: they begin late, and end early or run on."""
+    traces, count = pieces.traces, len(pieces)
+    sizes, starts = traces.sizes, traces.starts
+    half_widths = traces.bounds()[1].real
+    centres = (half_widths + np.roll(half_widths, 1) + rng.uniform(0.1, 0.6, count)).cumsum()
+    lands, delays, pressures = traces.lands.copy(), pieces.delays.copy(), pieces.pressures.copy()
+    lands[starts], delays[starts] = False, rng.uniform(40, 160, count)
+    # In half of the ligatures the pen does not ease off.
+    firm = (starts[1:][rng.random(count - 1) < 0.5, None] + np.arange(-3, 3)).clip(0, len(lands) - 1)
+    pressures[firm] = pressures[firm].max(axis=1, keepdims=True)
+    line = Traces(traces.points + centres.repeat(sizes), lands, sizes)
+    begins = starts + (rng.uniform(0, 0.5, count) * sizes).astype(np.intp)
+    onward = rng.uniform(-0.3, 0.8, count)
+    ends = starts + sizes + (onward * np.where(onward < 0, sizes, np.append(sizes[1:], 0))).astype(np.intp)
+    cut = Pieces(line, delays, pressures, pieces.severed).excerpts(begins, ends - begins, ends - begins)
+    cut = replace(cut, traces=cut.traces.fitted())
+    return Pieces.join([pieces, cut]).take(np.arange(count) + count * chosen)
+
+
+def _resampled(pieces: Pieces, chosen: Mask, rng: Generator) -> Pieces:
+    """The chosen pieces at another rate, from under half of their own to a half more."""
+    firsts, lasts = pieces.strokes()
+    owner = np.searchsorted(pieces.traces.starts, firsts, "right") - 1
+    stride = np.where(chosen, rng.uniform(0.65, 2.2, len(pieces)), 1)[owner]
+    counts = np.ceil((lasts - firsts) / stride).astype(np.intp) + 1
+    stroke, index = np.arange(len(counts)).repeat(counts), runs(0 * counts, counts)
+    at = np.minimum(firsts[stroke] + index * stride[stroke], lasts[stroke])
+    source = np.arange(len(pieces.delays))
+    sizes = np.bincount(owner, counts).astype(np.intp)
     return Pieces(
-        Traces(points[kept], traces.lands[kept], np.add.reduceat(kept, traces.starts)),
-        np.diff(clock[kept], prepend=0).clip(0),
-        ((pieces.pressures / level).round() * level)[kept],
-        pieces.severed[kept],
+        Traces(np.interp(at, source, pieces.traces.points), index == 0, sizes),
+        np.diff(np.interp(at, source, pieces.delays.cumsum()), prepend=0),
+        np.interp(at, source, pieces.pressures),
+        pieces.severed[at.astype(np.intp)],
     )
-
-
-def _cropped(pieces: Pieces, rng: Generator) -> Pieces:
-    """Some pieces lose an end or both, as letters do when they are cut out of joined-up writing."""
-    sizes = pieces.traces.sizes
-    chosen = (rng.random(len(sizes)) < _CROPPED) & (rng.random((2, len(sizes))) < 0.75)
-    head, tail = (chosen * rng.uniform(0.1, 0.3, chosen.shape) * sizes).astype(np.intp)
-    return pieces.excerpts(pieces.traces.starts + head, sizes - head - tail, sizes - head - tail)

@@ -14,18 +14,18 @@ from inkveil.biometrics.pieces import Pieces
 from inkveil.biometrics.reading import Channels
 from inkveil.lab.writers.augment import rerecord, restyle
 from inkveil.lab.writers.corpus import Writer, by_device
-from inkveil.lab.writers.network import Layer, Network
+from inkveil.lab.writers.network import Layers, Network
 
 _RATE, _WARM_UP = 5e-3, 0.05
-_SHARPNESS = 10
+_SHARPNESS = 15
+_NEUTRALITY = 4
 _FEWEST_RIVALS = 4
 
 
 class Recipe(NamedTuple):
-    layers: tuple[Layer, ...]
+    members: tuple[Layers, ...]
     steps: int
     """In an epoch."""
-    members: int
     complete_writers: int
     """In a batch."""
     other_writers: int
@@ -34,14 +34,17 @@ class Recipe(NamedTuple):
     """In a batch, for each writer."""
     dropout: float = 0.3
     decay: float = 0.3
-    spread: float = 10
+    spread: float = 15
     """How much it costs when two writers' directions are not at right angles."""
     roughness: float = 1
+    """How often and how far coordinates are coarsened."""
 
 
-def fit(writers: list[Writer], channels: Channels, recipe: Recipe, epochs: int, rng: Generator) -> Network:
+def fit(
+    writers: list[Writer], channels: Channels, layers: Layers, recipe: Recipe, epochs: int, rng: Generator
+) -> Network:
     torch.manual_seed(int(rng.integers(2**31)))
-    network = Network(WIDTHS[channels], recipe.layers, recipe.dropout)
+    network = Network(WIDTHS[channels], layers, recipe.dropout)
     steps = epochs * recipe.steps
     optimizer = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=recipe.decay, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -50,13 +53,15 @@ def fit(writers: list[Writer], channels: Channels, recipe: Recipe, epochs: int, 
     # bfloat16 is much faster where the processor has it, and far slower where it does not.
     halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     for _, (pieces, devices) in zip(range(steps), _batches(writers, recipe, rng), strict=False):
-        ink = frames(rerecord(restyle(pieces, len(devices), rng), recipe.roughness, rng), channels)
+        ink, treated = rerecord(restyle(pieces, len(devices), rng), len(devices), recipe.roughness, rng)
         with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-            vectors = network(torch.from_numpy(ink))
-        optimizer.zero_grad()
-        torch.autograd.backward(
-            _loss(normalize(vectors).view(len(devices), recipe.characters, -1), devices, recipe.spread)
+            outputs = network(torch.from_numpy(frames(ink, channels)))
+        vectors = normalize(outputs).view(len(devices), recipe.characters, -1)
+        loss = _loss(vectors, devices, recipe.spread) + _NEUTRALITY * _bias(
+            vectors, torch.from_numpy(treated)
         )
+        optimizer.zero_grad()
+        torch.autograd.backward(loss)
         optimizer.step()
         schedule.step()
     return network.eval()
@@ -104,3 +109,12 @@ def _loss(vectors: Tensor, devices: Tensor, spread: float) -> Tensor:
         _SHARPNESS * scores.flatten(0, 1), torch.arange(writers).repeat_interleave(characters)
     )
     return picking + spread * (templates @ templates.T)[together & ~same].square().mean()
+
+
+def _bias(vectors: Tensor, treated: Tensor) -> Tensor:
+    """How far each treatment moves all writers one way, which would make strangers who share it match."""
+    strays = (vectors - vectors.mean(1, keepdim=True)).flatten(0, 1)
+    counts = treated.sum(1)
+    # Products of two different pieces only: a piece's own square is noise, and no bias.
+    products = (treated.float() @ strays).square().sum(1) - treated.float() @ strays.square().sum(1)
+    return (products / (counts * (counts - 1)).clamp(min=1)).sum()

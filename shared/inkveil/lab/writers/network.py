@@ -1,18 +1,16 @@
 """One member of an ensemble. It is small and its head is linear, because larger ones memorise the writers."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 OUTPUTS = 64
 
-Layer = tuple[int, int, int]
-"""Filters, kernel and stride."""
+Layers = tuple[tuple[int, int, int], ...]
+"""The filters, kernel and stride of each convolution."""
 
 
 class Network(nn.Module):
-    def __init__(self, features: int, layers: Sequence[Layer], dropout: float) -> None:
+    def __init__(self, features: int, layers: Layers, dropout: float) -> None:
         super().__init__()
         self.body = nn.Sequential()
         self.stride = 1

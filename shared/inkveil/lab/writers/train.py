@@ -22,14 +22,15 @@ from inkveil.lab.writers.projection import aligned, fit_projection
 
 EPOCHS = 50
 _SEED = 0
+_NEAR = ((64, 5, 1), (64, 1, 1), (128, 1, 1))
 _SHALLOW = ((64, 3, 1), (64, 3, 1), (128, 1, 1))
 _DEEP = ((64, 3, 1), (64, 3, 2), (64, 3, 1), (64, 3, 1), (128, 1, 1))
 # "xytp" comes before "xyp", which is aligned with it.
 _RECIPES: dict[Channels, Recipe] = {
-    "xy": Recipe(_DEEP, 40, 1, 24, 12, dropout=0.1, decay=0.05, spread=5, roughness=3),
-    "xyt": Recipe(_DEEP, 30, 1, 32, 8),
-    "xytp": Recipe(_SHALLOW, 30, 1, 44, 0),
-    "xyp": Recipe(_SHALLOW, 20, 1, 44, 0),
+    "xy": Recipe((_DEEP,), 60, 24, 12, dropout=0.1, decay=0.05, spread=5, roughness=3),
+    "xyt": Recipe((_DEEP, _NEAR, _DEEP), 34, 32, 8, spread=10),
+    "xytp": Recipe((_NEAR, _SHALLOW, _DEEP) * 2, 30, 44, 0),
+    "xyp": Recipe((_SHALLOW, _DEEP), 20, 44, 0),
 }
 _PROJECTED_CHARACTERS = 150
 
@@ -52,19 +53,23 @@ def train_writer_encoder(
     seen, test = hold_out(read_writers(data))
     progress("reading", 1, 1)
     rng = np.random.default_rng(_SEED)
-    done, total = count(1), sum(FOLDS + recipe.members for recipe in _RECIPES.values())
+    halves = {name: r._replace(members=r.members[: len(r.members) // 2 or 1]) for name, r in _RECIPES.items()}
+    done, total = (
+        count(1),
+        sum(FOLDS * len(halves[name].members) + len(r.members) for name, r in _RECIPES.items()),
+    )
 
-    def train(writers: list[Writer], whole: bool) -> dict[Channels, bytes]:
-        ensembles: dict[Channels, list[Network]] = {channels: [] for channels in _RECIPES}
-        for channels, recipe in _RECIPES.items():
-            for _ in range(recipe.members if whole else 1):
-                ensembles[channels].append(fit(writers, channels, recipe, epochs, rng))
+    def train(writers: list[Writer], recipes: dict[Channels, Recipe]) -> dict[Channels, bytes]:
+        ensembles: dict[Channels, list[Network]] = {channels: [] for channels in recipes}
+        for channels, recipe in recipes.items():
+            for layers in recipe.members:
+                ensembles[channels].append(fit(writers, channels, layers, recipe, epochs, rng))
                 progress("training", next(done), total)
         return _project(ensembles, writers, rng)
 
-    # Writers are too few to spare any for calibration alone, so smaller stand-ins each leave out a fold.
-    thresholds = calibrate([try_writers(train(fold.seen, False), fold.unseen, rng) for fold in folds(seen)])
-    models = train(seen, True)
+    # Writers are too few to spare any for calibration alone, so ensembles of half the size each leave out a fold.
+    thresholds = calibrate([try_writers(train(fold.seen, halves), fold.unseen, rng) for fold in folds(seen)])
+    models = train(seen, _RECIPES)
     for channels, model in models.items():
         write_whole(network_path(out, channels), model, 0o644)
     calibration = Calibration(

@@ -1,0 +1,1 @@
+"""Training, attacking and reporting on the defended classifier."""

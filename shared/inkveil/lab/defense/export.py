@@ -1,0 +1,62 @@
+"""Writes a classifier as ONNX, with BatchNorm folded in. Weights are stored as float16 and run as float32."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor
+from torch.nn.utils import fuse_conv_bn_weights
+
+from inkveil.defense.series import STEPS
+from inkveil.lab.defense.networks import Block, Classifier
+
+_OPSET, _IR_VERSION = 17, 8
+
+
+def export(network: Classifier, labels: Sequence[str], path: Path) -> None:
+    constants = [numpy_helper.from_array(np.array([2]), "height")]
+    nodes: list[onnx.NodeProto] = []
+
+    def add(operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{operator.lower()}{len(nodes)}"
+        nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        return name
+
+    def stored(tensor: Tensor) -> str:
+        name = f"weights{len(constants)}"
+        constants.append(numpy_helper.from_array(tensor.detach().half().contiguous().numpy(), name))
+        return add("Cast", name, to=TensorProto.FLOAT)
+
+    x = add("Sub", "ink", add("ReduceMean", "ink", axes=[2])) if network.centred else "ink"
+    # onnxruntime's fast convolutions are the two-dimensional ones.
+    x = add("Unsqueeze", x, "height")
+    for block in network.blocks:
+        assert isinstance(block, Block)
+        norm = block.norm
+        assert norm.running_mean is not None and norm.running_var is not None
+        folded = fuse_conv_bn_weights(
+            block.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        )
+        geometry = {"strides": [1, block.stride], "pads": [0, block.kernel // 2] * 2}
+        x = add("Relu", add("Conv", x, *map(stored, folded), kernel_shape=[1, block.kernel], **geometry))
+        if block.pooled:
+            x = add("MaxPool", x, kernel_shape=[1, 2], strides=[1, 2])
+    x = add("Gemm", add("Flatten", x), stored(network.hidden.weight), stored(network.hidden.bias), transB=1)
+    add("Gemm", add("Relu", x), stored(network.head.weight), stored(network.head.bias), transB=1)
+    nodes[-1].output[0] = "scores"
+
+    graph = helper.make_graph(
+        nodes,
+        path.stem,
+        [helper.make_tensor_value_info("ink", TensorProto.FLOAT, ["batch", 2, STEPS])],
+        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["batch", len(labels)])],
+        constants,
+    )
+    opsets = [helper.make_opsetid("", _OPSET)]
+    model = helper.make_model(graph, producer_name="inkveil", ir_version=_IR_VERSION, opset_imports=opsets)
+    helper.set_model_props(model, {"inkveil.labels": json.dumps(list(labels))})
+    onnx.save(model, path)
