@@ -59,7 +59,7 @@ def test_a_hopeless_request_is_refused(
 def test_the_exported_model_computes_what_the_network_does(tmp_path: Path) -> None:
     network, ink = Network(3), torch.rand(8, *SHAPE)
     network(ink)  # moves BatchNorm's statistics off their defaults
-    export(network, "abc", 0.5, tmp_path / "model.onnx")
+    export(network, "abc", 0.5, [], tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     (scores,) = session.run(["scores"], {"ink": ink.numpy()})
     assert np.abs(scores - 2 * network(ink).detach().numpy()).max() < 1e-5

@@ -1,7 +1,7 @@
 """Writes a network as ONNX. Built node by node, the file holds the weights and nothing of this machine."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import onnx
@@ -9,13 +9,16 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from inkveil.bundled.training_writers import writer_mark
 from inkveil.ink.features import FEATURES, SHAPE
 from inkveil.lab.network import Network
 
 _OPSET, _IR_VERSION = 17, 8
 
 
-def export(network: Network, labels: Sequence[str], temperature: float, path: Path) -> None:
+def export(
+    network: Network, labels: Sequence[str], temperature: float, writers: Iterable[str], path: Path
+) -> None:
     """BatchNorm is folded into the convolutions, and the temperature into the last layer."""
     network.eval()
     weights: list[TensorProto] = []
@@ -57,5 +60,9 @@ def export(network: Network, labels: Sequence[str], temperature: float, path: Pa
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
-    helper.set_model_props(model, {"inkveil.labels": json.dumps(list(labels)), "inkveil.features": FEATURES})
+    marks = json.dumps(sorted(map(writer_mark, set(writers))))
+    helper.set_model_props(
+        model,
+        {"inkveil.labels": json.dumps(list(labels)), "inkveil.features": FEATURES, "inkveil.writers": marks},
+    )
     onnx.save(model, path)

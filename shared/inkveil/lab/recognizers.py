@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from inkveil.errors import BadInput
+from inkveil.ink.datasets.split import is_held_out
 from inkveil.lab.corpus import SYMBOLS, Corpus
 from inkveil.lab.export import export
 from inkveil.lab.fit import best_temperature, fit, score, smoothed_loss
@@ -54,7 +55,7 @@ def train_recognizers(
     ):
         progress("trunk", epoch, epochs)
 
-    accuracies = {}
+    accuracies, seen = {}, [writer for writer in set(corpus.writers) if not is_held_out(writer)]
     tuning_epochs = math.ceil(epochs * _TUNING_SHARE)
     for name, (training, validation, test) in splits.items():
         torch.manual_seed(_SEED)  # so that a model does not depend on which others were asked for
@@ -62,7 +63,7 @@ def train_recognizers(
         for epoch in fit(network, training, smoothed_loss, tuning_epochs, _TUNING_RATE, rng):
             progress(name, epoch, tuning_epochs)
         temperature = best_temperature(score(network, validation), torch.from_numpy(validation.targets))
-        export(network, ALPHABETS[name], temperature, out / f"{name}.onnx")
+        export(network, ALPHABETS[name], temperature, seen, out / f"{name}.onnx")
         accuracies[name] = {"validation": _accuracy(network, validation), "test": _accuracy(network, test)}
     return accuracies
 
