@@ -68,6 +68,10 @@ class Unavailable(InkveilError):
     status = 503
 
 
+def epoch_changed() -> Unavailable:
+    return Unavailable("epoch_changed", "a server or the dealer has just restarted")
+
+
 def first_cause(error: ValidationError) -> str:
     """Say where validation first failed and why, without repeating the input."""
     cause = error.errors(include_url=False, include_input=False)[0]

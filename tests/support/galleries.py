@@ -43,7 +43,8 @@ def client_with(services, *scopes, tenant="default"):
 
 def stored(services, role, gallery, subject):
     """A subject's sealed record, key and share at one server, or None."""
-    query = "SELECT g.id, s.generation, slot, record FROM subjects s JOIN galleries g ON gallery = g.id WHERE g.name = ? AND s.name = ?"
+    query = """SELECT g.id, s.generation, slot, record FROM subjects s JOIN galleries g ON gallery = g.id
+               WHERE g.name = ? AND s.name = ?"""
     with closing(sqlite3.connect(services.folder / role / "state.db")) as database:
         row = database.execute(query, (gallery.name, subject)).fetchone()
     if row is None:

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
+from inkveil.errors import epoch_changed
 from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.steps import Step
-from inkveil.wire.dealing import epoch_changed
 from inkveil.wire.jobs import AnyJob
 from inkveil.wire.parts import Bytes
 from inkveil_services.compute.admission import Admitted

@@ -8,11 +8,11 @@ from functools import cache
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar, cast
 
-from inkveil.errors import Unavailable
+from inkveil.errors import Unavailable, epoch_changed
 from inkveil.mpc.ring import Ring
 from inkveil.mpc.steps import Finished, Round, Step
 from inkveil.wire.cluster import Message
-from inkveil.wire.dealing import epoch_changed, work
+from inkveil.wire.dealing import work
 from inkveil.wire.link import Frame, Kind, Link
 from inkveil.wire.mesh import as_problem
 from inkveil.wire.operations import Digest

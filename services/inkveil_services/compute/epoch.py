@@ -8,10 +8,10 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
-from inkveil.errors import Conflict, Unavailable
+from inkveil.errors import Conflict, Unavailable, epoch_changed
 from inkveil.mpc.additive.party import LEADER
 from inkveil.mpc.ring import Ring
-from inkveil.wire.dealing import Grant, epoch_changed
+from inkveil.wire.dealing import Grant
 from inkveil.wire.envelope import digest
 from inkveil.wire.link import Kind, Link
 from inkveil.wire.parts import bytes_to_words

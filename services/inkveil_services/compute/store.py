@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from inkveil.wire.dealing import epoch_changed
+from inkveil.errors import epoch_changed
 from inkveil_services.common.database import Database
 
 

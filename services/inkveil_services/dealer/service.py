@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from inkveil.errors import parse
+from inkveil.errors import epoch_changed, parse
 from inkveil.mpc.additive.party import LEADER, Dealer
 from inkveil.mpc.additive.protocol import Additive
 from inkveil.mpc.randomness import new_key
@@ -19,7 +19,6 @@ from inkveil.wire.dealing import (
     LoadedWeights,
     Order,
     SpentTickets,
-    epoch_changed,
     job_stream,
     weight_stream,
     work,

@@ -7,9 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from inkveil.errors import Unavailable
+from inkveil.errors import Unavailable, epoch_changed
 from inkveil.wire.cluster import Cluster
-from inkveil.wire.dealing import epoch_changed
 from inkveil.wire.envelope import Envelope
 from inkveil.wire.link import Kind
 from inkveil.wire.listing import Catalogue, SignedListing, common_models

@@ -7,7 +7,7 @@ from typing import Any
 from cachetools import LRUCache
 from pydantic import Field, NonNegativeInt
 
-from inkveil.errors import Conflict, Unavailable
+from inkveil.errors import Conflict
 from inkveil.mpc.randomness import Stream
 from inkveil.mpc.ring import Ring
 from inkveil.mpc.steps import Finished, Round, Step, advance
@@ -34,10 +34,6 @@ class Order(Message):
     epoch: Digest
     ticket: NonNegativeInt
     job: AnyJob
-
-
-def epoch_changed() -> Unavailable:
-    return Unavailable("epoch_changed", "a server or the dealer has just restarted")
 
 
 def job_stream(key: bytes, ticket: int) -> Stream:
