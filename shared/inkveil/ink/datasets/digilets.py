@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inkveil.ink.datasets.source import bad_file, located, read_text
+from inkveil.ink.datasets.source import Source, bad_file, located
 from inkveil.ink.sample import Sample, Stroke
 
 _FLAWS_FILE = "info.txt"
@@ -19,22 +19,22 @@ _WIDTH, _HEIGHT = 1920 / 7, 1200 / 5
 _FLAW = re.compile(r"^\s*- (?:(?P<writer>\d{3})\b|(?P<symbol>\w) (?P<repeat>\d+)\b)", re.MULTILINE)
 
 
-def read_digilets(path: Path) -> Iterator[Sample]:
-    lines = read_text(path).rstrip().split("\n")
-    writer = path.stem.partition("-")[0]
-    flaws = _flaws(path.with_name(_FLAWS_FILE), writer)
+def read_digilets(source: Source) -> Iterator[Sample]:
+    lines = source.text().rstrip().split("\n")
+    writer = Path(source.name).stem.partition("-")[0]
+    flaws = _flaws(source.path.with_name(_FLAWS_FILE), writer) if source.path else set()
     seen: Counter[str] = Counter()
     for index in range(1, len(lines), 2):
-        with located(f"{path}, line {index + 1}"):
+        with located(source.at(index + 1)):
             label = _label(lines[index])
         flawed = (label, seen[label]) in flaws
         seen[label] += 1
         if lines[index - 1].strip() and not flawed:
-            with located(f"{path}, line {index}"):
+            with located(source.at(index)):
                 sample = Sample(strokes=_strokes(lines[index - 1]), label=label, writer=f"digilets/{writer}")
             yield sample
     if len(lines) % 2:
-        raise bad_file(f"{path}, line {len(lines)}", "a DigiLeTs label line should follow, but the file ends")
+        raise bad_file(source.at(len(lines)), "a DigiLeTs label line should follow, but the file ends")
 
 
 def _label(line: str) -> str:
@@ -65,7 +65,7 @@ def _flaws(listing: Path, writer: str) -> set[tuple[str, int]]:
     flaws: set[tuple[str, int]] = set()
     if listing.exists():
         current = None
-        for match in _FLAW.finditer(read_text(listing)):
+        for match in _FLAW.finditer(Source.open(listing).text()):
             if match["writer"]:
                 current = match["writer"]
             elif current == writer:

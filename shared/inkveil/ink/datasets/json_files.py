@@ -3,30 +3,29 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
-from inkveil.ink.datasets.source import bad_file, located, read_text
+from inkveil.ink.datasets.source import Source, bad_file, located
 from inkveil.ink.sample import Sample
 
 _DECODER = json.JSONDecoder()
 _CONTENT = re.compile(r"\S")
 
 
-def read_json(path: Path, labelled: bool) -> Iterator[Sample]:
+def read_json(source: Source) -> Iterator[Sample]:
     """Each JSON value in the file is a Sample, a list of them or {"samples": [...]}."""
-    for line, value in _values(path):
-        place = f"{path}, line {line}"
+    for line, value in _values(source):
+        place = source.at(line)
         if isinstance(value, dict) and "samples" in value:
             value = value["samples"]
         if isinstance(value, list):
             for index, item in enumerate(value):
-                yield _sample(item, f"{place}, sample {index}", labelled)
+                yield _sample(item, f"{place}, sample {index}", source.labelled)
         else:
-            yield _sample(value, place, labelled)
+            yield _sample(value, place, source.labelled)
 
 
-def _values(path: Path) -> Iterator[tuple[int, object]]:
-    text = read_text(path)
+def _values(source: Source) -> Iterator[tuple[int, object]]:
+    text = source.text()
     line, position = 1, 0
     while content := _CONTENT.search(text, position):
         line += text.count("\n", position, content.start())
@@ -34,10 +33,10 @@ def _values(path: Path) -> Iterator[tuple[int, object]]:
             value, position = _DECODER.raw_decode(text, content.start())
         except json.JSONDecodeError as error:
             cause = f"the JSON here is broken or cut short ({error})"
-            raise bad_file(f"{path}, line {line}", cause) from error
+            raise bad_file(source.at(line), cause) from error
         except (RecursionError, ValueError) as error:
             cause = "the JSON here nests too deeply or has too long a number"
-            raise bad_file(f"{path}, line {line}", cause) from error
+            raise bad_file(source.at(line), cause) from error
         yield line, value
         line += text.count("\n", content.start(), position)
 

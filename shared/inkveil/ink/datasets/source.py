@@ -1,25 +1,59 @@
-"""What every reader shares: getting a file's text, and saying where it is wrong."""
+"""What every reader shares: a file's text, the limits on it, and saying where it is wrong."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from pydantic import ValidationError
 
 from inkveil.errors import BadInput, TooLarge, first_cause
+
+MAX_BYTES = 256 * 2**20
+
+
+@dataclass
+class Source:
+    """One file while it is read."""
+
+    name: str
+    content: bytes
+    path: Path | None = None
+    """None for an upload, which has no files beside it."""
+    labelled: bool = False
+    """Whether it is read as a data set, whose samples need a label and a writer."""
+
+    def __post_init__(self) -> None:
+        check_limit(self.name, len(self.content), MAX_BYTES, "bytes")
+
+    @classmethod
+    def open(cls, path: Path, labelled: bool = False) -> Self:
+        try:
+            with path.open("rb") as file:
+                return cls(str(path), file.read(MAX_BYTES + 1), path, labelled)
+        except OSError as error:
+            raise bad_file(path, error.strerror or "cannot be read") from error
+
+    def text(self, errors: str = "strict") -> str:
+        try:
+            return io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig", errors).read()
+        except UnicodeDecodeError as error:
+            cause = f"byte {error.start} is not UTF-8; save the file as UTF-8 text"
+            raise bad_file(self.name, cause) from error
+
+    def at(self, line: int) -> str:
+        return f"{self.name}, line {line}"
 
 
 def bad_file(place: Path | str, cause: str) -> BadInput:
     return BadInput("bad_file", f"{place}: {cause}")
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig", errors=errors)
-    except OSError as error:
-        raise bad_file(path, error.strerror or "cannot be read") from error
-    except UnicodeDecodeError as error:
-        raise bad_file(path, f"byte {error.start} is not UTF-8; save the file as UTF-8 text") from error
+def check_limit(place: str, count: int, limit: int, things: str) -> None:
+    if count > limit:
+        raise TooLarge("file_too_large", f"{place}: the file has more than {limit:,} {things}")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inkveil.ink.datasets.source import bad_file, located
+from inkveil.ink.datasets.source import Source, bad_file, located
 from inkveil.ink.datasets.unipen_statements import Statement, read_statements
 from inkveil.ink.sample import Sample, Stroke
 
@@ -32,18 +32,18 @@ class _Set:
     segments: list[Statement] = field(default_factory=list)
 
 
-def read_unipen(path: Path, labelled: bool) -> Iterator[Sample]:
+def read_unipen(source: Source) -> Iterator[Sample]:
     """The file's characters, or the segments of its finest level if it marks no characters."""
-    sets, hierarchy = _read_sets(path)
+    sets, hierarchy = _read_sets(source)
     levels = [_level(segment) for part in sets for segment in part.segments]
     if not levels:
-        raise bad_file(path, "it has no UNIPEN .SEGMENT line to say where a character is")
+        raise bad_file(source.name, "it has no UNIPEN .SEGMENT line to say where a character is")
     level = next(name for name in ("CHARACTER", *reversed(hierarchy), levels[-1]) if name in levels)
     for part in sets:
         for segment in part.segments:
             if _level(segment) == level:
                 with located(segment.place):
-                    sample = _sample(segment, part.blocks, labelled)
+                    sample = _sample(segment, part.blocks, source.labelled)
                 if sample:
                     yield sample
 
@@ -52,10 +52,10 @@ def _level(segment: Statement) -> str:
     return "".join(segment.text.split()[:1])
 
 
-def _read_sets(path: Path) -> tuple[list[_Set], list[str]]:
-    sets, setup, contributor = [_Set()], _Setup(writer=path.stem), ""
+def _read_sets(source: Source) -> tuple[list[_Set], list[str]]:
+    sets, setup, contributor = [_Set()], _Setup(writer=Path(source.name).stem), ""
     hierarchy: list[str] = []
-    for statement in read_statements(path):
+    for statement in read_statements(source):
         keyword, text = statement.keyword, statement.text
         if keyword in ("PEN_DOWN", "PEN_UP"):
             if text:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from inkveil.ink.datasets.source import bad_file, read_text
+from inkveil.ink.datasets.source import Source, bad_file
 
 _KEYWORD = re.compile(r"\n[ \t]*\.([A-Z][A-Z_0-9]*)(?=\s|$)")
 # Real files have three or four. Counting them all stops both deep chains and files that multiply.
@@ -15,39 +15,45 @@ _MAX_INCLUDES = 100
 class Statement(NamedTuple):
     keyword: str
     text: str
-    path: Path
-    line: int
-
-    @property
-    def place(self) -> str:
-        return f"{self.path}, line {self.line}"
+    place: str
 
 
-def read_statements(path: Path) -> Iterator[Statement]:
+def read_statements(source: Source) -> Iterator[Statement]:
     """The file's statements, each `.INCLUDE` followed by those of the file that it names."""
-    folders = (folder / "include" for folder in path.resolve().parents)
-    root = next((folder for folder in folders if folder.is_dir()), path.parent).resolve()
+    if source.path is None:
+        for statement in _split(source):
+            if statement.keyword == "INCLUDE":
+                raise bad_file(statement.place, "an upload cannot .INCLUDE other files; paste their text in")
+            yield statement
+        return
+    path = source.path.resolve()
+    folders = (folder / "include" for folder in path.parents)
+    root = next((folder for folder in folders if folder.is_dir()), source.path.parent).resolve()
     includes = 0
-    for statement in _expand(path, root, (path.resolve(),)):
+    for statement in _expand(source, root, (path,)):
         includes += statement.keyword == "INCLUDE"
         if includes > _MAX_INCLUDES:
-            raise bad_file(path, f"it includes more than {_MAX_INCLUDES} files")
+            raise bad_file(source.name, f"it includes more than {_MAX_INCLUDES} files")
         yield statement
 
 
-def _expand(path: Path, root: Path, open_files: tuple[Path, ...]) -> Iterator[Statement]:
+def _split(source: Source) -> Iterator[Statement]:
     # The comments of published files are in assorted 8-bit encodings.
-    preamble, *parts = _KEYWORD.split("\n" + read_text(path, errors="replace"))
+    preamble, *parts = _KEYWORD.split("\n" + source.text(errors="replace"))
     line = preamble.count("\n") + 1
     for keyword, text in zip(parts[::2], parts[1::2], strict=True):
-        statement = Statement(keyword, text.strip(), path, line)
+        yield Statement(keyword, text.strip(), source.at(line))
         line += text.count("\n") + 1
+
+
+def _expand(source: Source, root: Path, open_files: tuple[Path, ...]) -> Iterator[Statement]:
+    for statement in _split(source):
         yield statement
-        if keyword == "INCLUDE":
+        if statement.keyword == "INCLUDE":
             target = _included(statement, root)
             if target in open_files:
                 raise bad_file(statement.place, f".INCLUDE {statement.text} forms a cycle")
-            yield from _expand(target, root, (*open_files, target))
+            yield from _expand(Source.open(target), root, (*open_files, target))
 
 
 def _included(statement: Statement, root: Path) -> Path:
