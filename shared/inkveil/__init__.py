@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inkveil.errors import InkveilError
+    from inkveil.ink.datasets import read_samples
     from inkveil.ink.sample import Sample, Stroke
     from inkveil.sdk.client import Client
     from inkveil.sdk.owner import Owner
 
-__all__ = ["Client", "InkveilError", "Owner", "Sample", "Stroke"]
+__all__ = ["Client", "InkveilError", "Owner", "Sample", "Stroke", "read_samples"]
 
 _HOMES = {
     "Client": "sdk.client",
@@ -17,6 +18,7 @@ _HOMES = {
     "Owner": "sdk.owner",
     "Sample": "ink.sample",
     "Stroke": "ink.sample",
+    "read_samples": "ink.datasets",
 }
 
 if not TYPE_CHECKING:

@@ -23,15 +23,15 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Files = Annotated[
-    list[Path], typer.Argument(help="Files of samples; together they form one probe or enrolment.")
+    list[Path], typer.Argument(help="Files or folders; together they form one probe or enrolment.")
 ]
 TOO_LITTLE = "insufficient: a probe takes ten characters"
 
 
 def _samples(files: list[Path]) -> "list[Sample]":
-    from inkveil.ink.datasets import read_samples
+    from inkveil.ink.datasets import find_files, read_samples
 
-    return [sample for path in files for sample in read_samples(path)]
+    return [sample for path in find_files(files) for sample in read_samples(path)]
 
 
 @app.command(epilog="Example: inkveil enroll office w1 page.json")
@@ -110,7 +110,7 @@ def verify(
         typer.echo("\n".join(filter(None, [f"{found.decision} ({describe_cost(found.cost)})", found.token])))
 
 
-@app.command()
+@app.command(epilog="Example: inkveil forget office w1")
 def forget(
     gallery: str,
     subject: str,
@@ -123,7 +123,7 @@ def forget(
         report_erasure(subject, handle.forget(subject), as_json)
 
 
-@app.command()
+@app.command(epilog="Example: inkveil unlock office w1")
 def unlock(
     gallery: str, subject: str, folder: Folder = DEFAULT_FOLDER, identity: IdentityFile = None
 ) -> None:

@@ -33,7 +33,7 @@ def stop_on_signals() -> None:
         signal.signal(number, interrupt)
 
 
-@app.command()
+@app.command(epilog="Example: inkveil up --dir cluster --port 9000 --parties 3")
 def up(
     folder: Folder = DEFAULT_FOLDER,
     port: Port = 8700,
@@ -50,6 +50,7 @@ def up(
         typer.echo(
             f"Inkveil is ready: {protocol}, {len(supervisor.cluster.servers)} compute servers and a dealer."
         )
+        typer.echo(f"  page     {supervisor.url}/#token={(folder / APP_KEY_FILE).read_text().strip()}")
         typer.echo(f"  REST     {supervisor.url}")
         typer.echo(f"  token    {folder / APP_KEY_FILE}")
         typer.echo(f"  gateway  {supervisor.cluster.gateway.url}")
@@ -58,7 +59,7 @@ def up(
             supervisor.tend()
 
 
-@app.command()
+@app.command(epilog="Example: inkveil init --dir cluster")
 def init(folder: Folder = DEFAULT_FOLDER, port: Port = 8700, parties: Parties = None) -> None:
     """Make a cluster's keys and its cluster file, for `serve`."""
     from inkveil_services.launch.provision import create_cluster
@@ -67,7 +68,7 @@ def init(folder: Folder = DEFAULT_FOLDER, port: Port = 8700, parties: Parties = 
     note(f"Made {folder} for {', '.join(cluster.roles)}.")
 
 
-@app.command()
+@app.command(epilog="Example: inkveil serve compute-0 --dir cluster")
 def serve(
     role: Annotated[str, typer.Argument(help="client, owner, gateway, dealer or compute-N.")],
     folder: Folder = DEFAULT_FOLDER,
@@ -82,7 +83,7 @@ def serve(
     launcher.serve(role, folder, host, supervised)
 
 
-@app.command()
+@app.command(epilog="Example: inkveil refresh --dir cluster")
 def refresh(
     keep_keys: Annotated[
         bool, typer.Option("--keep-keys", help="Keep the sealing keys that are pinned now.")

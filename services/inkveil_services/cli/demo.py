@@ -74,7 +74,7 @@ FEATURES = {
 }
 
 
-@app.command()
+@app.command(epilog="Example: inkveil demo --json")
 def demo(as_json: AsJson = False) -> None:
     """Start a cluster, show each feature with its cost, and stop."""
     from inkveil.sdk.client import Client

@@ -57,7 +57,7 @@ def create(
         )
 
 
-@app.command("list")
+@app.command("list", epilog="Example: inkveil gallery list office --after w1")
 def list_entries(
     gallery: Annotated[str | None, typer.Argument(help="List its subjects, not the galleries.")] = None,
     after: Annotated[str | None, typer.Option(help="Start after this name.")] = None,
@@ -93,7 +93,7 @@ def list_entries(
         note(f"There are more: add --after {page.next}")
 
 
-@app.command()
+@app.command(epilog="Example: inkveil gallery delete office")
 def delete(
     gallery: str, folder: Folder = DEFAULT_FOLDER, identity: IdentityFile = None, as_json: AsJson = False
 ) -> None:

@@ -12,7 +12,7 @@ app = typer.Typer(
 )
 
 
-@app.command()
+@app.command(epilog="Example: inkveil keys add kiosk --scope identify --scope verify")
 def add(
     name: str,
     scope: Annotated[list[str], typer.Option(help="What the key may do; give it once for each scope.")],
@@ -37,7 +37,7 @@ def add(
     typer.echo(out)
 
 
-@app.command("list")
+@app.command("list", epilog="Example: inkveil keys list --json")
 def list_keys(folder: Folder = DEFAULT_FOLDER, as_json: AsJson = False) -> None:
     """Show each key's tenant and scopes."""
     from inkveil.wire.cluster import Cluster
@@ -51,7 +51,7 @@ def list_keys(folder: Folder = DEFAULT_FOLDER, as_json: AsJson = False) -> None:
         )
 
 
-@app.command()
+@app.command(epilog="Example: inkveil keys revoke kiosk")
 def revoke(name: str, folder: Folder = DEFAULT_FOLDER) -> None:
     """Make the gateway and the servers refuse a key from now on."""
     from inkveil_services.launch.provision import revoke_key

@@ -5,11 +5,21 @@ from typing import Annotated
 
 import typer
 
-from inkveil_services.cli import biometrics, cluster, demo, evaluate, galleries, keys, measure, models
+from inkveil_services.cli import (
+    biometrics,
+    cluster,
+    demo,
+    evaluate,
+    galleries,
+    inspect,
+    keys,
+    measure,
+    models,
+)
 from inkveil_services.cli.output import note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (demo, cluster, models, biometrics, evaluate, measure, galleries, keys):
+for group in (demo, cluster, models, inspect, biometrics, evaluate, measure, galleries, keys):
     app.add_typer(group.app)
 
 

@@ -32,7 +32,8 @@ def train(
     data: Data,
     out: Annotated[Path, typer.Option(help="The folder for the model files.")],
     names: Annotated[
-        list[str] | None, typer.Argument(help="Recognisers (all by default), `writers` or `classifiers`.")
+        list[str] | None,
+        typer.Argument(help="Recognisers (all by default), `writers`, `classifiers` or `splitter`."),
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Fewer than the default, for a trial.")] = None,
     as_json: AsJson = False,
@@ -42,9 +43,14 @@ def train(
     from inkveil import bundled
     from inkveil.lab.defense.train import train_classifiers
     from inkveil.lab.recognizers import train_recognizers
+    from inkveil.lab.splitter import train_splitter
     from inkveil.lab.writers.train import train_writer_encoder
 
-    others = {WRITER_ENCODER: train_writer_encoder, "classifiers": train_classifiers}
+    others = {
+        WRITER_ENCODER: train_writer_encoder,
+        "classifiers": train_classifiers,
+        "splitter": train_splitter,
+    }
     with progress_bar() as progress:
         recognizers = [name for name in names or bundled.NAMES if name not in others]
         figures = train_recognizers(data, out, recognizers, epochs, progress) if recognizers else {}

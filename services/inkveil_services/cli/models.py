@@ -1,6 +1,7 @@
 """Commands that publish and use private models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -17,6 +18,7 @@ from inkveil_services.cli.output import (
     note,
     print_json,
     print_table,
+    progress_bar,
 )
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-SampleFiles = Annotated[list[Path], typer.Argument(help="Files of samples.")]
+SampleFiles = Annotated[list[Path], typer.Argument(help="Files of ink or samples, or folders of them.")]
 Alternatives = Annotated[int, typer.Option(min=0, help="Candidates to show.")]
 
 
@@ -63,7 +65,7 @@ def publish(
         )
 
 
-@app.command()
+@app.command(epilog="Example: inkveil models --json")
 def models(folder: Folder = DEFAULT_FOLDER, identity: IdentityFile = None, as_json: AsJson = False) -> None:
     """List the published models."""
     from inkveil.sdk.client import Client
@@ -80,7 +82,7 @@ def models(folder: Folder = DEFAULT_FOLDER, identity: IdentityFile = None, as_js
     print_table(["Model", "Version", "Input", "Classes", "Reveals"], rows)
 
 
-@app.command(epilog="Example: inkveil recognize seven.json --model digits")
+@app.command(epilog="Example: inkveil recognize examples/1147.csv --model digits --split")
 def recognize(
     files: SampleFiles,
     model: Annotated[str, typer.Option(help="A published model.")] = "alnum",
@@ -88,6 +90,9 @@ def recognize(
     defense: Annotated[
         Literal["none", "tta"], typer.Option(help="tta sums random views under MPC.")
     ] = "none",
+    split: Annotated[
+        bool, typer.Option("--split", help="Each sample is a string of separate characters.")
+    ] = False,
     folder: Folder = DEFAULT_FOLDER,
     identity: IdentityFile = None,
     as_json: AsJson = False,
@@ -100,7 +105,10 @@ def recognize(
     with Client.open(folder, identity) as client:
         size = max_rows(client.model(model), VIEWS if defense == "tta" else 1)
         _label_files(
-            files, size, lambda batch: client.recognize(model, batch, alternatives, defense=defense), as_json
+            files,
+            size,
+            lambda batch: client.recognize(model, batch, alternatives, defense=defense, split=split),
+            as_json,
         )
 
 
@@ -122,40 +130,29 @@ def classify(
 
 
 def _label_files(
-    files: list[Path], size: int, ask: "Callable[[list[Sample]], Classification]", as_json: bool
+    paths: list[Path], size: int, ask: "Callable[[list[Sample]], Classification]", as_json: bool
 ) -> None:
-    from inkveil.errors import BadInput, NotFound, TooLarge
-    from inkveil.ink.datasets import read_samples
-    from inkveil.sdk.results import Recognition
+    from inkveil.ink.datasets import find_files, read_samples
+    from inkveil.sdk.batches import Source, label_files
 
-    answers, errors, costs = [], [], []
-    for path in files:
-        try:
-            samples = read_samples(path)
-            batches = [ask(samples[start : start + size]) for start in range(0, len(samples), size)]
-        except (BadInput, NotFound, TooLarge) as error:
-            errors.append({"file": path, "code": error.code, "detail": error.detail})
-            note(
-                f"inkveil: {error.detail}"
-                if str(path) in error.detail
-                else f"inkveil: {path}: {error.detail}"
-            )
-            continue
-        answers += [(path, result) for batch in batches for result in batch.results]
-        costs += [batch.cost for batch in batches if isinstance(batch, Recognition)]
-    spent = {"cost": sum(costs[1:], costs[0])} if costs else {}
+    files = find_files(paths)
+    with progress_bar() as progress:
+
+        def sources() -> Iterator[Source]:
+            for done, path in enumerate(files):
+                progress("Files", done, len(files))
+                yield str(path), partial(read_samples, path)
+
+        answers = label_files(sources(), ask, size)
+    for error in answers.errors:
+        note(f"inkveil: {error.detail}")
     if as_json:
-        print_json(
-            {
-                "results": [{"file": path, **dict(result)} for path, result in answers],
-                "errors": errors,
-                **spent,
-            }
-        )
-    elif answers:
+        print_json(answers)
+    elif answers.results:
         print_table(
-            ["File", "Label", "Candidates"], [(path, r.label, describe_candidates(r)) for path, r in answers]
+            ["File", "Label", "Candidates"],
+            [(r.file, r.label, describe_candidates(r)) for r in answers.results],
         )
-        for cost in spent.values():
-            typer.echo(describe_cost(cost))
-    raise typer.Exit(1 if errors else 0)
+        if answers.cost:
+            typer.echo(describe_cost(answers.cost))
+    raise typer.Exit(1 if answers.errors else 0)

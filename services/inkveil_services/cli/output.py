@@ -70,7 +70,11 @@ def report_erasure(name: str, pending: list[str], as_json: bool) -> None:
 
 
 def describe_candidates(result: "Result") -> str:
-    return "  ".join(f"{candidate.label} {candidate.confidence:.1%}" for candidate in result.candidates)
+    """For a string, each character's best."""
+    best = [candidate for character in result.characters or () for candidate in character.candidates[:1]]
+    return "  ".join(
+        f"{candidate.label} {candidate.confidence:.1%}" for candidate in best or result.candidates
+    )
 
 
 def describe_cost(cost: "Cost") -> str:

@@ -12,6 +12,7 @@ from inkveil.sdk.gallery import Gallery
 from inkveil.sdk.results import Enrollment, Identification, SubjectStatus, Verification
 from inkveil.wire.messages import GalleryPage, GalleryState, Imported, SubjectPage
 from inkveil.wire.operations import Settings, TokenNonce
+from inkveil_services.client.uploads import Payload, documented_with_files, whole
 from inkveil_services.common.bodies import Body, documented
 from inkveil_services.common.http import json_response
 
@@ -64,9 +65,9 @@ def routes(client: Client) -> APIRouter:
     def delete(gallery: Annotated[Gallery, handle]) -> Response:
         return _erased(gallery.delete())
 
-    @router.post(GALLERY + "/identify", openapi_extra=documented(Samples))
-    def identify(gallery: Annotated[Gallery, handle], body: Body) -> Identification:
-        return gallery.identify(parse(Samples, body).samples)
+    @router.post(GALLERY + "/identify", openapi_extra=documented_with_files(Samples))
+    def identify(gallery: Annotated[Gallery, handle], payload: Payload) -> Identification:
+        return gallery.identify(whole(Samples, payload).samples)
 
     @router.post(GALLERY + "/import", openapi_extra=documented(ImportRequest))
     def import_vectors(gallery: Annotated[Gallery, handle], body: Body) -> Imported:
@@ -87,13 +88,13 @@ def routes(client: Client) -> APIRouter:
     def forget(gallery: Annotated[Gallery, handle], subject: str) -> Response:
         return _erased(gallery.forget(subject))
 
-    @router.post(SUBJECT + "/enrollments", openapi_extra=documented(Samples))
-    def enroll(gallery: Annotated[Gallery, handle], subject: str, body: Body) -> Enrollment:
-        return gallery.enroll(subject, parse(Samples, body).samples)
+    @router.post(SUBJECT + "/enrollments", openapi_extra=documented_with_files(Samples))
+    def enroll(gallery: Annotated[Gallery, handle], subject: str, payload: Payload) -> Enrollment:
+        return gallery.enroll(subject, whole(Samples, payload).samples)
 
-    @router.post(SUBJECT + "/verify", openapi_extra=documented(VerifyRequest))
-    def verify(gallery: Annotated[Gallery, handle], subject: str, body: Body) -> Verification:
-        request = parse(VerifyRequest, body)
+    @router.post(SUBJECT + "/verify", openapi_extra=documented_with_files(VerifyRequest))
+    def verify(gallery: Annotated[Gallery, handle], subject: str, payload: Payload) -> Verification:
+        request = whole(VerifyRequest, payload)
         return gallery.verify(subject, request.samples, request.nonce)
 
     @router.post(SUBJECT + "/unlock", status_code=204)

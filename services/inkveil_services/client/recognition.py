@@ -1,14 +1,18 @@
 """`/v1/recognize`, `/v1/classify` and `/v1/models`."""
 
+from collections.abc import Callable
+
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from inkveil.errors import parse
+from inkveil.errors import BadInput, parse
+from inkveil.sdk.batches import label_files
 from inkveil.sdk.client import Client
 from inkveil.sdk.requests import ClassifyRequest, RecognizeRequest
 from inkveil.sdk.results import Classification, Recognition
 from inkveil.wire.messages import Model
-from inkveil_services.common.bodies import Body, documented
+from inkveil.wire.operations import MAX_ROWS
+from inkveil_services.client.uploads import Form, Payload, documented_with_files
 from inkveil_services.common.http import json_response
 
 
@@ -16,17 +20,33 @@ class Models(BaseModel):
     models: list[Model]
 
 
+def _label_form(form: Form, kind: type[BaseModel], call: Callable[..., Classification]) -> Response:
+    options = dict(form.options(kind, []))
+    answers = label_files(form.sources(), lambda samples: call(**options | {"samples": samples}), MAX_ROWS)
+    if not answers.results:
+        raise BadInput(answers.errors[0].code, "; ".join(error.detail for error in answers.errors[:10]))
+    return json_response(answers)
+
+
 def routes(client: Client) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
-    @router.post("/recognize", response_model=Recognition, openapi_extra=documented(RecognizeRequest))
-    def recognize(body: Body) -> Response:
-        return json_response(client.recognize(**dict(parse(RecognizeRequest, body))))
+    @router.post(
+        "/recognize", response_model=Recognition, openapi_extra=documented_with_files(RecognizeRequest)
+    )
+    def recognize(payload: Payload) -> Response:
+        if isinstance(payload, Form):
+            return _label_form(payload, RecognizeRequest, client.recognize)
+        return json_response(client.recognize(**dict(parse(RecognizeRequest, payload))))
 
-    @router.post("/classify", response_model=Classification, openapi_extra=documented(ClassifyRequest))
-    def classify(body: Body) -> Response:
-        """Not private: the body goes to the gateway as it is."""
-        return Response(client.classify_json(body), media_type="application/json")
+    @router.post(
+        "/classify", response_model=Classification, openapi_extra=documented_with_files(ClassifyRequest)
+    )
+    def classify(payload: Payload) -> Response:
+        """Not private: the samples go to the gateway as they are."""
+        if isinstance(payload, Form):
+            return _label_form(payload, ClassifyRequest, client.classify)
+        return Response(client.classify_json(payload), media_type="application/json")
 
     @router.get("/models")
     def models() -> Models:

@@ -2,21 +2,43 @@
 
 from pathlib import Path
 
-from fastapi import Depends, FastAPI, Response
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
 
+from inkveil.errors import Forbidden
 from inkveil.sdk.client import Client
 from inkveil_services.client import galleries, open_inference, recognition
 from inkveil_services.common.folders import APP_KEY_FILE
 from inkveil_services.common.http import KEY_SET_PATH, create_app, require_token, serve_app
 
+PAGE = Path(__file__).with_name("page")
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+async def _refuse_other_sites(request: Request) -> None:
+    """The token already keeps them out. This holds even if one has come by it."""
+    origin = request.headers.get("origin")
+    if origin is not None and origin.partition("://")[2] != request.headers.get("host"):
+        raise Forbidden("other_site", "a page from another site may not call this service")
+
 
 def build_app(folder: Path, client: Client) -> FastAPI:
     app = create_app("Inkveil")
-    guarded = [Depends(require_token(folder / APP_KEY_FILE))]
-    app.include_router(recognition.routes(client), dependencies=guarded)
-    app.include_router(galleries.routes(client), dependencies=guarded)
-    app.include_router(open_inference.routes(client), dependencies=guarded)
+    guarded = [Depends(_refuse_other_sites), Depends(require_token(folder / APP_KEY_FILE))]
+    for module in (recognition, open_inference, galleries):
+        app.include_router(module.routes(client), dependencies=guarded)
     app.include_router(open_inference.health_routes(client))
+    app.mount("/page", StaticFiles(directory=PAGE))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE.with_suffix(".html"), headers=PAGE_HEADERS)
 
     @app.get(KEY_SET_PATH)
     def key_set() -> Response:

@@ -12,15 +12,23 @@ from numpy.typing import ArrayLike
 from inkveil.defense.kinds import Defense
 from inkveil.defense.transforms import VIEWS
 from inkveil.errors import BadInput, Conflict, NotFound, Unavailable, validated
+from inkveil.mpc import randomness
 from inkveil.mpc.graph.outputs import read_outputs
-from inkveil.mpc.randomness import split
-from inkveil.mpc.ring import Ring, join
+from inkveil.mpc.ring import Ring, decode, join
 from inkveil.names import check_name
+from inkveil.sdk import strings
 from inkveil.sdk.connection import RETRY_PAUSES, Connection
 from inkveil.sdk.gallery import Gallery
-from inkveil.sdk.inputs import SampleLike, encoded_rows, encoded_views, sample_rows
+from inkveil.sdk.inputs import SampleLike, check_count, encoded_rows, encoded_views, sample_rows
 from inkveil.sdk.requests import ClassifyRequest, RecognizeRequest
-from inkveil.sdk.results import Classification, Inference, Recognition, check_classifier, ranked_results
+from inkveil.sdk.results import (
+    Classification,
+    Inference,
+    Recognition,
+    Share,
+    check_classifier,
+    ranked_results,
+)
 from inkveil.wire.cluster import Cluster
 from inkveil.wire.keys import Identity
 from inkveil.wire.messages import Cost, GalleryPage, GalleryState, Model
@@ -62,24 +70,34 @@ class Client(Connection):
         alternatives: int = 5,
         version: int | None = None,
         defense: Literal["none", "tta"] = "none",
+        split: bool = False,
+        show_share: bool = False,
     ) -> Recognition:
         """Each sample's label, and up to `alternatives` candidates if the model reveals them.
 
         With `tta`, random views of each sample are made here, and their probabilities summed under MPC.
+        With `split`, each sample is a string of separate characters, which all go in one batch.
         """
-        request = validated(
-            RecognizeRequest, model=model, samples=samples, alternatives=alternatives, defense=defense
-        )
+        options = {"alternatives": alternatives, "defense": defense}
+        checked = validated(RecognizeRequest, model=model, samples=samples, **options).samples
+        check_count(model, len(checked))
+        characters, groups = strings.cut(checked) if split else (checked, None)
         views = VIEWS if defense == "tta" else 1
 
         def rows(described: Model) -> Ring:
             check_classifier(described)
-            plain = encoded_rows(described, sample_rows(described, request.samples, views))
+            plain = encoded_rows(described, sample_rows(described, characters, views))
             return plain if views == 1 else encoded_views(described, plain)
 
-        outputs, used, cost = self._infer(model, version, rows, views)
+        (outputs, used, cost), sent = self._infer(model, version, rows, views)
         results = ranked_results(used, outputs, alternatives, views)
-        return Recognition(results=results, cost=cost, model=used.name, version=used.version)
+        return Recognition(
+            results=results if groups is None else strings.joined(results, groups),
+            cost=cost,
+            model=used.name,
+            version=used.version,
+            share=_first_input(used, sent) if show_share else None,
+        )
 
     def classify(
         self, model: str, samples: Sequence[SampleLike], alternatives: int = 5, defense: Defense = "tta"
@@ -99,7 +117,7 @@ class Client(Connection):
 
     def infer(self, model: str, batch: ArrayLike, version: int | None = None) -> Inference:
         """The outputs that the model reveals, for an array of shape (N, *model.input.shape)."""
-        return self._infer(model, version, lambda described: encoded_rows(described, batch))
+        return self._infer(model, version, lambda described: encoded_rows(described, batch))[0]
 
     def infer_shares(
         self, model: Model, shares: Sequence[Ring], latest: bool = False, views: int = 1
@@ -117,13 +135,13 @@ class Client(Connection):
 
     def _infer(
         self, name: str, version: int | None, rows: Callable[[Model], Ring], views: int = 1
-    ) -> Inference:
-        """The description of a model is remembered, so it may be stale: then it is read again."""
+    ) -> tuple[Inference, list[Ring]]:
+        """Gives the shares that it sent too. A remembered description may be stale: then it is read again."""
         model = self._known.get((name, version)) or self.model(name, version)
         pauses = iter(RETRY_PAUSES)
         while True:
             try:
-                shares = split(rows(model), len(self.cluster.servers))
+                shares = randomness.split(rows(model), len(self.cluster.servers))
             except BadInput:
                 with suppress(Unavailable):
                     if (current := self.model(name, version)) != model:
@@ -132,9 +150,15 @@ class Client(Connection):
                 raise
             try:
                 results, cost = self.infer_shares(model, shares, version is None, views)
-                return Inference(read_outputs(model, join(results), views), model, cost)
+                return Inference(read_outputs(model, join(results), views), model, cost), shares
             except Conflict as error:
                 if error.code != "stale_model" or (pause := next(pauses, None)) is None:
                     raise
             time.sleep(pause)
             model = self.model(name, version)
+
+
+def _first_input(model: Model, shares: Sequence[Ring]) -> Share:
+    first = [share.ravel()[: model.input.size] for share in shares]
+    words = list(map(str, first[0].tolist()))
+    return Share(shape=model.input.shape, values=decode(join(first)).tolist(), words=words)

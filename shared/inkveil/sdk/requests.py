@@ -22,6 +22,8 @@ class _Request(BaseModel, extra="forbid"):
 class RecognizeRequest(_Request):
     version: PositiveInt | None = None
     defense: Literal["none", "tta"] = "none"
+    split: bool = False
+    show_share: bool = False
 
 
 class ClassifyRequest(_Request):

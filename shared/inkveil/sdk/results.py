@@ -5,11 +5,15 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from inkveil.errors import BadInput
 from inkveil.mpc.graph.outputs import Outputs
 from inkveil.wire.messages import Cost, Model, SubjectState
+
+
+def is_none(value: object) -> bool:
+    return value is None
 
 
 class Inference(NamedTuple):
@@ -23,9 +27,30 @@ class Candidate(BaseModel):
     confidence: float
 
 
-class Result(BaseModel):
+class Labelled(BaseModel):
     label: str
     candidates: list[Candidate]
+
+
+class Character(Labelled):
+    strokes: list[int]
+    """Their places among the sample's strokes that have points."""
+
+
+class Result(Labelled):
+    text: str | None = Field(None, exclude_if=is_none)
+    characters: list[Character] | None = Field(None, exclude_if=is_none)
+    """With `text`, for a sample that was split."""
+    file: str | None = Field(None, exclude_if=is_none)
+
+
+class Share(BaseModel):
+    """The first input as the model takes it, beside the share of it that was sealed to compute-0."""
+
+    shape: tuple[int, ...]
+    values: list[float]
+    words: list[str]
+    """In decimal, as JSON's numbers cannot hold 64 bits."""
 
 
 class Classification(BaseModel):
@@ -36,6 +61,7 @@ class Recognition(Classification):
     cost: Cost
     model: str
     version: int
+    share: Share | None = Field(None, exclude_if=is_none)
 
 
 def check_classifier(model: Model) -> None:

@@ -24,7 +24,7 @@ ROOM = 2.0**59
 MAX_FRACTION = 56
 WEIGHT_BITS = 18
 """Significant bits of a typical filter's largest weight. At 16 fractional bits small weights have too few."""
-SPARE_WEIGHT_BITS = 6
+SPARE_WEIGHT_BITS = 4
 RECIPROCAL_BITS = 20
 CLAMP_BITS = 14
 """A clamp allows ±2^14, or 256 times the input range if that is more."""
@@ -235,21 +235,27 @@ class Planner:
         weight: Floats,
         product: Callable[[Floats, Floats], Floats],
     ) -> Tensor:
-        """Multiply by weights at full precision if that fits; else clamp, and then give up spare bits."""
-        x = self._truncated(x)
-        weight = weight / x.divisor
-        wanted = _weight_fraction(weight)
-        for fraction in [wanted, *range(wanted, max(0, wanted - SPARE_WEIGHT_BITS - 1), -1)]:
-            integers = np.rint(weight * 2.0**fraction)
-            centre = product((x.high + x.low) / 2, integers)
-            radius = product((x.high - x.low) / 2 + 1e-12 * x.peak, np.abs(integers))
-            if _peak(centre - radius, centre + radius) < ROOM and np.abs(integers).max() < ROOM:
-                units = {"fraction": FRACTION + fraction, "divisor": 1}
-                result = self._emit(instruction, [x], centre - radius, centre + radius, **units)
-                self._weights[result.number] = encode(integers, 0)
-                return result
-            x = self._clamped(x)
-        raise _too_large()
+        """Multiply by the weights. To stay in range it gives up their spare bits, and only then clamps."""
+        weight, wanted = weight / x.divisor, _weight_fraction(weight / x.divisor)
+
+        def bounds(t: Tensor, integers: Floats) -> tuple[Floats, Floats]:
+            centre = product((t.high + t.low) / 2, integers)
+            radius = product((t.high - t.low) / 2 + 1e-12 * t.peak, np.abs(integers))
+            return centre - radius, centre + radius
+
+        def excess_bits(t: Tensor) -> int:
+            scaled = weight * 2.0**wanted
+            return max(0, ceil(log2(max(_peak(*bounds(t, scaled)), np.abs(scaled).max()) / ROOM)))
+
+        x = self._reduced(self._truncated(x), lambda t: excess_bits(t) <= SPARE_WEIGHT_BITS)
+        if (excess := excess_bits(x)) > 2 * SPARE_WEIGHT_BITS:
+            raise _too_large()
+        integers = np.rint(weight * 2.0 ** (wanted - excess))
+        result = self._emit(
+            instruction, [x], *bounds(x, integers), fraction=FRACTION + wanted - excess, divisor=1
+        )
+        self._weights[result.number] = encode(integers, 0)
+        return result
 
 
 def _shifted(x: Tensor) -> tuple[Floats, Floats]:

@@ -1,0 +1,96 @@
+"""Wherever `samples` go in JSON, multipart `files` go too, with the other options as form fields."""
+
+from collections.abc import AsyncGenerator, Iterator
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, Request
+from pydantic import BaseModel, ValidationError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from inkveil.errors import BadInput, M, first_cause, parse
+from inkveil.ink.datasets import read_upload
+from inkveil.ink.sample import Sample
+from inkveil.sdk.batches import Source
+from inkveil.sdk.inputs import check_count
+from inkveil.sdk.requests import MAX_BODY_BYTES
+from inkveil.wire.operations import MAX_ROWS
+from inkveil_services.common.bodies import Body, documented
+
+
+class _InMemory(MultiPartParser):
+    # Ink must not be spooled to a temporary file.
+    spool_max_size = MAX_BODY_BYTES
+
+
+class Form(NamedTuple):
+    fields: dict[str, str]
+    files: list[tuple[str, bytes]]
+
+    def options(self, kind: type[M], samples: list[Sample]) -> M:
+        try:
+            return kind.model_validate({**self.fields, "samples": samples}, strict=False)
+        except ValidationError as error:
+            raise BadInput("invalid_request", first_cause(error)) from None
+
+    def sources(self) -> Iterator[Source]:
+        """They raise, all together, at the limit that one JSON request has."""
+        count = 0
+
+        def read(name: str, content: bytes) -> list[Sample]:
+            nonlocal count
+            samples = read_upload(name, content).samples
+            check_count("a request", count + len(samples))
+            count += len(samples)
+            return samples
+
+        return ((name, partial(read, name, content)) for name, content in self.files)
+
+
+async def _payload(request: Request, body: Body) -> bytes | Form:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return body
+
+    async def stream() -> AsyncGenerator[bytes, None]:
+        yield body
+
+    try:
+        parts = await _InMemory(request.headers, stream(), max_files=MAX_ROWS, max_fields=16).parse()
+    except MultiPartException as error:
+        raise BadInput("invalid_request", f"the form cannot be read: {error.message}") from None
+    form = Form({}, [])
+    for field, value in parts.multi_items():
+        if isinstance(value, UploadFile) and field == "files":
+            form.files.append(((value.filename or f"file {len(form.files) + 1}")[:255], await value.read()))
+        elif isinstance(value, str) and field not in ("files", "samples"):
+            form.fields[field] = value
+        else:
+            raise BadInput("invalid_request", "send each file as a part named `files`, with a file name")
+    await parts.close()
+    if not form.files:
+        raise BadInput("no_samples", "the form has no `files`")
+    return form
+
+
+Payload = Annotated[bytes | Form, Depends(_payload)]
+
+
+def whole(kind: type[M], payload: bytes | Form) -> M:
+    """For samples that form one probe or enrolment, which any bad file spoils."""
+    if isinstance(payload, bytes):
+        return parse(kind, payload)
+    return payload.options(kind, [sample for _, read in payload.sources() for sample in read()])
+
+
+def documented_with_files(kind: type[BaseModel]) -> dict[str, Any]:
+    entry = documented(kind)
+    content = entry["requestBody"]["content"]
+    schema = content["application/json"]["schema"]
+    fields = {name: field for name, field in schema["properties"].items() if name != "samples"}
+    files = {"type": "array", "items": {"type": "string", "format": "binary"}}
+    required = [name if name != "samples" else "files" for name in schema["required"]]
+    content["multipart/form-data"] = {
+        "schema": {"type": "object", "properties": {**fields, "files": files}, "required": required}
+    }
+    return entry
