@@ -37,11 +37,11 @@ def test_only_a_data_set_needs_labels(tmp_path: Path) -> None:
     [
         (b" \n", "the file is empty"),
         (b"[]", "holds no samples"),
-        (b"\x89PNG\r\n", "not UTF-8 text in JSON"),
+        (b"\x89PNG\r\n", "not UTF-8 text in InkML, JSON"),
         (LINE.encode("latin-1"), "is not UTF-8"),
         (f"{LINE}\n{LINE[:30]}".encode(), "line 2: the JSON here is broken or cut short"),
         (b"[" * 100_000, "nests too deeply"),
-        (b"[[1, 2]]", "line 1, sample 0: a sample must be a JSON object"),
+        (f"[{LINE}, 7]".encode(), "line 1, sample 1, $: a stroke or a list of points should be here"),
         (b'\n{"vector": [NaN]}', "line 2: vector[0]: Input should be a finite number"),
     ],
     ids=range(8),

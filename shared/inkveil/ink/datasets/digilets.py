@@ -16,7 +16,16 @@ _FLAWS_FILE = "info.txt"
 _SYMBOLS = string.digits + string.ascii_lowercase + string.ascii_uppercase
 # The files give x and y as shares of the tablet's width and height. These are the steps of its grid.
 _WIDTH, _HEIGHT = 1920 / 7, 1200 / 5
-_FLAW = re.compile(r"^\s*- (?:(?P<writer>\d{3})\b|(?P<symbol>\w) (?P<repeat>\d+)\b)", re.MULTILINE)
+_START = re.compile(r"\s*+(?:[-+.\de]++ ){4}")
+_FLAW = re.compile(r"^[ \t]*- (?:(?P<writer>\d{3})\b|(?P<symbol>\w) (?P<repeat>\d+)\b)", re.MULTILINE)
+
+
+def is_digilets(head: str) -> bool:
+    """Its lines are far longer than any table's rows, or else are five numbers a point and then a label."""
+    lines = [line.split() for line in head.lstrip().split("\n", 2)[:2] if line.strip()]
+    if not _START.match(head):
+        return False
+    return max(map(len, lines)) >= 30 or all(set(line) <= {"0", "1", "0.0", "1.0"} for line in lines[1:])
 
 
 def read_digilets(source: Source) -> Iterator[Sample]:
@@ -31,7 +40,9 @@ def read_digilets(source: Source) -> Iterator[Sample]:
         seen[label] += 1
         if lines[index - 1].strip() and not flawed:
             with located(source.at(index)):
-                sample = Sample(strokes=_strokes(lines[index - 1]), label=label, writer=f"digilets/{writer}")
+                sample = Sample(
+                    strokes=_strokes(lines[index - 1], source), label=label, writer=f"digilets/{writer}"
+                )
             yield sample
     if len(lines) % 2:
         raise bad_file(source.at(len(lines)), "a DigiLeTs label line should follow, but the file ends")
@@ -44,11 +55,14 @@ def _label(line: str) -> str:
     return _SYMBOLS[values.index(1)]
 
 
-def _strokes(line: str) -> list[Stroke]:
+def _strokes(line: str, source: Source) -> list[Stroke]:
     values = np.array(line.split(), float)
     if len(values) % 5:
         raise ValueError(f"a DigiLeTs point is 5 numbers, but the line has {len(values)}")
     rows = values.reshape(-1, 5)
+    starts = np.flatnonzero(rows[1:, 3]) + 1
+    for points in np.diff(starts, prepend=0, append=len(rows)).tolist():
+        source.count_stroke(points)
     return [
         Stroke(
             x=(part[:, 0] * _WIDTH).tolist(),
@@ -56,7 +70,7 @@ def _strokes(line: str) -> list[Stroke]:
             t=(part[:, 4] * 1000).tolist(),
             p=part[:, 2].tolist(),
         )
-        for part in np.split(rows, np.flatnonzero(rows[1:, 3]) + 1)
+        for part in np.split(rows, starts)
     ]
 
 

@@ -3,15 +3,21 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
 
 from inkveil.errors import BadInput, TooLarge, first_cause
+from inkveil.ink.sample import Sample
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 128 * 2**20
+MAX_FILE_SAMPLES = 200_000
+MAX_FILE_STROKES = 500_000
+MAX_FILE_POINTS = 5_000_000
+MAX_DEPTH = 64
+_MAX_CAUSE = 300
 
 
 @dataclass
@@ -24,6 +30,8 @@ class Source:
     """None for an upload, which has no files beside it."""
     labelled: bool = False
     """Whether it is read as a data set, whose samples need a label and a writer."""
+    _strokes: int = field(default=0, init=False)
+    _points: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         check_limit(self.name, len(self.content), MAX_BYTES, "bytes")
@@ -46,6 +54,17 @@ class Source:
     def at(self, line: int) -> str:
         return f"{self.name}, line {line}"
 
+    def check_tags(self, sample: Sample, place: str) -> None:
+        if self.labelled and not (sample.label and sample.writer):
+            raise bad_file(place, f"a data set's samples need a {'writer' if sample.label else 'label'}")
+
+    def count_stroke(self, points: int) -> None:
+        """Call it for each use of a stroke too, or a few references could multiply into gigabytes."""
+        self._strokes += 1
+        self._points += points
+        check_limit(self.name, self._strokes, MAX_FILE_STROKES, "strokes and references to them")
+        check_limit(self.name, self._points, MAX_FILE_POINTS, "points")
+
 
 def bad_file(place: Path | str, cause: str) -> BadInput:
     return BadInput("bad_file", f"{place}: {cause}")
@@ -56,6 +75,11 @@ def check_limit(place: str, count: int, limit: int, things: str) -> None:
         raise TooLarge("file_too_large", f"{place}: the file has more than {limit:,} {things}")
 
 
+def check_depth(place: str, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise bad_file(place, f"this nests too deeply or refers to itself; the limit is {MAX_DEPTH} levels")
+
+
 @contextmanager
 def located(place: Path | str) -> Iterator[None]:
     """Report a value that is wrong as a fault at this place."""
@@ -63,7 +87,10 @@ def located(place: Path | str) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise bad_file(place, first_cause(error)) from error
-    except ValueError as error:
-        raise bad_file(place, str(error)) from error
+    except (ValueError, OverflowError) as error:
+        # Python's own messages repeat the value, however long it is.
+        raise bad_file(place, str(error)[:_MAX_CAUSE]) from error
     except TooLarge as error:
+        if error.code == "file_too_large":
+            raise
         raise TooLarge(error.code, f"{place}: {error.detail}") from error

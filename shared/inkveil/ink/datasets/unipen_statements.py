@@ -15,7 +15,12 @@ _MAX_INCLUDES = 100
 class Statement(NamedTuple):
     keyword: str
     text: str
-    place: str
+    source: Source
+    line: int
+
+    @property
+    def place(self) -> str:
+        return self.source.at(self.line)
 
 
 def read_statements(source: Source) -> Iterator[Statement]:
@@ -42,7 +47,7 @@ def _split(source: Source) -> Iterator[Statement]:
     preamble, *parts = _KEYWORD.split("\n" + source.text(errors="replace"))
     line = preamble.count("\n") + 1
     for keyword, text in zip(parts[::2], parts[1::2], strict=True):
-        yield Statement(keyword, text.strip(), source.at(line))
+        yield Statement(keyword, text.strip(), source, line)
         line += text.count("\n") + 1
 
 
