@@ -23,6 +23,11 @@ def test_digipen_gives_its_13_channels() -> None:
     assert sample.series == [[value + 0.5 for value in range(13)]] * 2
 
 
+def test_digipen_channels_keep_their_order_however_the_columns_are_moved() -> None:
+    header, row = ";".join(DIGIPEN.split(";")[::-1]), ";".join(map(str, range(14, -1, -1)))
+    assert read(f"Note;{header}\nchecked;{row}\n")[0].series == [list(range(1, 14))]
+
+
 def test_sensor_rows_are_grouped_by_their_sample() -> None:
     samples = read("sample,label,time,ax,ay\n1,a,0,1,2\n1,a,9,3,4\n2,a,0,5,6\n")
     assert [(sample.label, sample.series) for sample in samples] == [("a", [[1, 2], [3, 4]]), ("a", [[5, 6]])]
@@ -82,6 +87,7 @@ def test_time_without_a_unit_becomes_milliseconds(times: tuple[str, str]) -> Non
         ("x,y\n1,2\n3,n/a\n", "line 3: 'n/a' is not a number"),
         ("x,y\n1,2\n3,nan\n", "line 3: 'nan' is not a number"),
         ("x,y\n1,2\n3,\n", "line 3: y is missing"),
+        ("label,x,y\na,1,2\nTotal,1,2\n", "line 3: the last row sums up"),
         ("x,y\n", "no rows of values follow"),
         ("x;y\n987;1\n1.012;2\n", "line 3: 1.012 could be a fraction or thousands"),
         ("x,y,pen\n1,2,maybe\n", "line 2: the pen's state is 'maybe'"),

@@ -205,6 +205,7 @@ def test_a_format_that_marks_its_end_is_never_read_in_part(name: str) -> None:
         ("2\n1 2 0 1\n3 4 10 7\n", "line 3: the fourth value is the pen's status"),
         (".VERSION 1.0\n.INCLUDE other.dat", "line 2: an upload cannot .INCLUDE"),
         ('{"type": "Text", "label": "a"}', "export.jiix.strokes"),
+        ('{"vector": [1], "label": "\\ud800"}', "not valid Unicode"),
         ('{"name": "package"}', "no ink is here"),
         ('[{"x": 1, "y": 2}, {"x": 1, "y": "2"}]', "point 1: y is '2', not a number"),
         ("[[1, 2, 0], [3, 4, 1], [5, 6, 0]]", "value 3 of each point is not clearly time or pressure"),

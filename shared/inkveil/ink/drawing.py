@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -11,6 +12,8 @@ from inkveil.ink.sample import Sample
 
 _PANEL_INCHES = 3.2
 _TITLE_LENGTH = 40
+# Past this, the arithmetic of the axes overflows.
+_LARGEST = 1e150
 
 
 def draw_samples(panels: Sequence[tuple[str, Sample]], picture: Path) -> None:
@@ -30,10 +33,11 @@ def draw_samples(panels: Sequence[tuple[str, Sample]], picture: Path) -> None:
 
 def _draw(axes: Axes, sample: Sample) -> None:
     if sample.strokes is None:
-        axes.plot(sample.series or sample.vector or [], linewidth=0.8)
+        axes.plot(np.clip(sample.series or sample.vector or [], -_LARGEST, _LARGEST), linewidth=0.8)
         return
     for stroke in sample.strokes:
+        x, y = np.clip([stroke.x, stroke.y], -_LARGEST, _LARGEST)
         # The dot shows where the stroke begins, and is all there is to see of a tap.
-        axes.plot(stroke.x, stroke.y, marker="o", markevery=[0], markersize=3, linewidth=1.4)
+        axes.plot(x, y, marker="o", markevery=[0], markersize=3, linewidth=1.4)
     axes.set_aspect("equal", adjustable="datalim")
     axes.invert_yaxis()

@@ -14,8 +14,8 @@ from inkveil.ink.datasets.columns import (
     split_name,
     time_scale,
 )
-from inkveil.ink.datasets.csv_rows import Table, find_layout, names_sensors, read_table
-from inkveil.ink.datasets.decimals import parse_columns
+from inkveil.ink.datasets.csv_rows import Table, find_layout, is_sensor, names_sensors, read_table
+from inkveil.ink.datasets.decimals import NUMBER, parse_columns
 from inkveil.ink.datasets.points import STROKE_ROLES, Points
 from inkveil.ink.datasets.source import Source, bad_file, located
 from inkveil.ink.sample import Sample
@@ -26,6 +26,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _RANGE = re.compile(r"0 ?(?:-|\.\.|to) ?([1-9]\d*)")
 # A table of points is narrower than this, so a wider one needs no header to be told from it.
 _FEWEST_UNNAMED_CHANNELS = 8
+_DIGIPEN = (*(sensor + axis for sensor in ("acc1", "acc2", "gyro", "mag") for axis in "xyz"), "force")
 _IMU_PEN_COLUMNS = 15
 _IMU_PEN_FEWEST_ROWS = 25
 
@@ -75,11 +76,7 @@ def _roles(table: Table) -> dict[str, int]:
 
 def _groups(table: Table, roles: dict[str, int]) -> Iterator[tuple[slice, dict[str, Any]]]:
     """Each sample's rows, with its label and writer. An empty cell repeats the one above."""
-    tags: dict[str, list[str]] = {
-        role: list(accumulate(table.column(roles[role]), lambda above, cell: cell or above))
-        for role in _TAGS
-        if role in roles
-    }
+    tags = {role: list(accumulate(table.column(roles[role]), _filled)) for role in _TAGS if role in roles}
     count = len(table.rows)
     starts = {row for column in tags.values() for row in range(1, count) if column[row] != column[row - 1]}
     if "stroke" in roles and "label" in roles and "sample" not in roles:
@@ -88,6 +85,10 @@ def _groups(table: Table, roles: dict[str, int]) -> Iterator[tuple[slice, dict[s
         starts |= {row for row in range(1, count) if strokes[row] == strokes[0] != strokes[row - 1] != ""}
     for start, stop in pairwise([0, *sorted(starts), count]):
         yield slice(start, stop), {role: tags[role][start] or None for role in _TAGS[1:] if role in tags}
+
+
+def _filled(above: str, cell: str) -> str:
+    return cell or above
 
 
 def _read_points(table: Table, roles: dict[str, int]) -> Iterator[Sample]:
@@ -136,11 +137,16 @@ def _channels(table: Table, roles: dict[str, int]) -> dict[str, list[float | Non
 
 
 def _read_series(table: Table, roles: dict[str, int]) -> Iterator[Sample]:
+    names = [split_name(name)[0] for name in table.header]
     kept = [
         index
         for index, name in enumerate(table.header)
-        if role_of(name) not in ("t", *_TAGS) and split_name(name)[0] not in _COUNTERS
+        if role_of(name) not in ("t", *_TAGS)
+        and names[index] not in _COUNTERS
+        and (is_sensor(name) or any(map(NUMBER.fullmatch, table.column(index))))
     ]
+    if set(_DIGIPEN) <= {names[index] for index in kept}:
+        kept = list(map(names.index, _DIGIPEN))
     series = _series(table, kept)
     for rows, tags in _groups(table, roles):
         with located(table.place(rows.start)):

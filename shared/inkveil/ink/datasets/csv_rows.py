@@ -45,8 +45,12 @@ class Table:
         return [row[index] for row in self.rows]
 
 
+def is_sensor(name: str) -> bool:
+    return bool(_SENSOR.fullmatch(split_name(name)[0]))
+
+
 def names_sensors(header: list[str]) -> bool:
-    return sum(bool(_SENSOR.fullmatch(split_name(name)[0])) for name in header) >= 2
+    return sum(map(is_sensor, header)) >= 2
 
 
 def find_layout(text: str) -> Layout | None:
@@ -91,6 +95,9 @@ def read_table(source: Source, text: str, layout: Layout) -> Table:
             table.lines.append(line)
     if not table.rows:
         raise bad_file(source.at(layout.skipped), "no rows of values follow the header")
+    *_, before, last = [""], *table.rows
+    if last[0] != before[0] and last[0].lower().rstrip(":") in ("total", "totals", "sum", "average", "mean"):
+        raise bad_file(table.place(-1), "the last row sums up the others; remove it")
     return table
 
 

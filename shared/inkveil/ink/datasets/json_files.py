@@ -13,6 +13,7 @@ from inkveil.ink.sample import Sample, Stroke
 
 _DECODER = json.JSONDecoder()
 _CONTENT = re.compile(r"\S")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _START = re.compile(r'\s*+(?:\{|\[\s*+(?:[-\d"{\[\]]|\Z))')
 
 
@@ -64,6 +65,9 @@ def _is_sample(value: object) -> bool:
 def _checked(value: object, place: str, source: Source) -> Sample:
     sample = _sample(value, place, source)
     source.check_tags(sample, place)
+    # JSON can spell half a surrogate pair, which no answer could carry.
+    if _SURROGATE.search(f"{sample.label}{sample.writer}"):
+        raise bad_file(place, "the label or the writer is not valid Unicode")
     return sample
 
 
@@ -94,4 +98,5 @@ def _is_native(fields: dict[str, Any]) -> bool:
     return any(fields.get(kind) is not None for kind in ("series", "vector")) or (
         isinstance(strokes, list)
         and all(isinstance(s, dict) and "x" in s and s.keys() <= Stroke.model_fields.keys() for s in strokes)
+        and not any(map(is_point, strokes[:1]))
     )

@@ -132,7 +132,8 @@ class Points:
             elif _word(value) in meanings:
                 flags.append(meanings[_word(value)])
             else:
-                raise bad_file(self.place(row), f"the pen's state is {reprlib.repr(value)}, not 0 or 1")
+                found = "missing" if value is None else reprlib.repr(value)
+                raise bad_file(self.place(row), f"the pen's state is {found}, not 0 or 1")
         return flags
 
 
