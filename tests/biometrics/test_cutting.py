@@ -16,6 +16,7 @@ CHARACTERS = {
     "i": polyline([(0, 4), (0, 9)], [(3, 0)]),
     "l": polyline([(0, 0), (0, 9)]),
     "dash": polyline([(0, 0), (20, 0), (50, 0)]),
+    "wobbly dash": polyline([(x, x // 4 % 2) for x in range(80)]),
 }
 
 

@@ -39,7 +39,7 @@ def test_a_known_tail_is_extrapolated():
 
 
 def test_training_writes_an_encoder_that_tells_unseen_writers_apart(tmp_path, monkeypatch):
-    small = {"layers": ((16, 3, 2),), "steps": 4, "members": 1, "complete_writers": 8}
+    small = {"members": (((16, 3, 2),),), "steps": 4, "complete_writers": 8}
     monkeypatch.setattr(train, "_RECIPES", {name: r._replace(**small) for name, r in train._RECIPES.items()})
     steps = []
     rates = train.train_writer_encoder(

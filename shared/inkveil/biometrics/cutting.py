@@ -100,9 +100,9 @@ def _split(strokes: list[_Run], x: Reals, y: Reals) -> list[list[_Run]]:
 
 def _is_line(groups: int, downstrokes: int, aspect: float) -> bool:
     """Whether the ink is more than any one character, even a W in four strokes or a wide m."""
-    return (
-        groups >= 5 or (groups == 4 and aspect > 2.5) or (downstrokes > _MOST_DOWNSTROKES + 1 and aspect > 2)
-    )
+    # The wobbles of a dash are downstrokes too, but much further apart than they are tall.
+    joined_up = downstrokes > _MOST_DOWNSTROKES and 2 < aspect < 3 * downstrokes
+    return groups >= 5 or (groups == 4 and aspect > 2.5) or joined_up
 
 
 def _height(strokes: list[_Run]) -> float:

@@ -30,9 +30,9 @@ class Block(NamedTuple):
 
 BLOCKS: dict[Channels, Block] = {
     "xy": Block(0, 32, 1),
-    "xyt": Block(32, 72, 2),
-    "xyp": Block(72, DIMENSIONS, 2),
-    "xytp": Block(72, DIMENSIONS, 4),
+    "xyt": Block(32, 72, 1.5),
+    "xyp": Block(72, DIMENSIONS, 4),
+    "xytp": Block(72, DIMENSIONS, 6),
 }
 """By the channels that the block's network reads. The two with pressure are aligned, and share a place."""
 
