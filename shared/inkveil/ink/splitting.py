@@ -14,6 +14,8 @@ from inkveil.ink.traces import Traces
 
 WEIGHTS_FILE = "splitter.npz"
 ROUNDS = 3
+# In heights of the writing. Training has too few wider gaps for the network to be trusted there.
+_WIDEST_GAP = 2.5
 
 Weights = Mapping[str, Floats]
 
@@ -72,7 +74,8 @@ def gather(layout: Layout, odds: Floats) -> list[list[int]]:
     """Merge groups of strokes, the surest first, while the summed log odds between them are positive."""
     groups = {place: [place] for place in range(len(layout.order))}
     links: list[dict[int, float]] = [{} for _ in groups]
-    queue = list(zip((-odds).tolist(), layout.first.tolist(), layout.second.tolist(), strict=True))
+    costs = np.where(layout.gaps > _WIDEST_GAP, np.inf, -odds)
+    queue = list(zip(costs.tolist(), layout.first.tolist(), layout.second.tolist(), strict=True))
     for cost, one, other in queue:
         links[one][other] = links[other][one] = cost
     heapify(queue)

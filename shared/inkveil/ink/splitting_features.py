@@ -37,6 +37,8 @@ class Layout:
     first: Indices
     """The left stroke of each pair."""
     second: Indices
+    gaps: Reals
+    """The blank between each pair's boxes, in heights of the writing."""
     pairs: Floats
     """A row of features for each pair."""
 
@@ -45,12 +47,12 @@ class Layout:
         """`strokes` has one stroke as each of its characters, and `counts` says how many each line has."""
         ink = _Ink.of(strokes, counts)
         clear = _clearances(ink)
-        first, second = _pairs(ink)
+        first, second, gaps = _pairs(ink)
         pairs = [_placing(ink, first, second, clear), _contact(ink, first, second)]
         sequence = (ink.order[second] - ink.order[first]).clip(-4, 4)
         pairs.append(sequence[:, None] == np.array([-4, -3, -2, -1, 1, 2, 3, 4]))
         rows = np.hstack(pairs, dtype=np.float32)
-        return cls(ink.order, ink.lines, 2 * ink.half.imag, _shapes(ink, clear), first, second, rows)
+        return cls(ink.order, ink.lines, 2 * ink.half.imag, _shapes(ink, clear), first, second, gaps, rows)
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,7 @@ def _self_weighted(values: Reals, starts: Indices) -> Reals:
 
 def _squash(lengths: Reals | Floats) -> Floats:
     """Bounded, and finest near zero, where touching and not touching differ."""
-    squashed: Floats = np.arcsinh(6 * lengths.clip(-_FAR, _FAR).astype(np.float32)) / 2
-    return squashed
+    return np.asarray(np.arcsinh(6 * lengths.clip(-_FAR, _FAR)) / 2, np.float32)
 
 
 def _clearances(ink: _Ink) -> Reals:
@@ -104,7 +105,7 @@ def _clearances(ink: _Ink) -> Reals:
     return clear
 
 
-def _pairs(ink: _Ink) -> tuple[Indices, Indices]:
+def _pairs(ink: _Ink) -> tuple[Indices, Indices, Reals]:
     """Each stroke with the next, and with those after that which are within reach."""
     first, step = np.divmod(np.arange(len(ink.lines) * _NEIGHBOURS), _NEIGHBOURS)
     second = first + step + 1
@@ -112,7 +113,7 @@ def _pairs(ink: _Ink) -> tuple[Indices, Indices]:
     first, second = first[in_line], second[in_line]
     gap = (ink.centre[second] - ink.centre[first] - ink.half[first] - ink.half[second]).real
     kept = (second == first + 1) | (gap < _REACH)
-    return first[kept], second[kept]
+    return first[kept], second[kept], gap[kept]
 
 
 def _shapes(ink: _Ink, clear: Reals) -> Floats:

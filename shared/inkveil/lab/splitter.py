@@ -17,7 +17,7 @@ from inkveil.ink.splitting_features import Layout
 from inkveil.lab.corpus import SYMBOLS
 from inkveil.lab.splitter_strings import Composer, Style
 
-EPOCHS = 60
+EPOCHS = 80
 TRIALS = {
     "natural size": Style(),
     "one height": Style(one_height=1),

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from inkveil.ink.sample import Sample
 from inkveil.ink.traces import Indices, Mask, Points, Reals, Traces, first_indices
 
 _ALPHABETS = (string.digits, string.ascii_uppercase, string.ascii_lowercase)
 # Strings of these are where a split goes wrong, so training sees more of them.
-_AWKWARD = "1147IHKTMNFJlliijtkfr"
+_AWKWARD = ("147IHKTMNFJlijtkfr", "17Ili")
 _LARGEST = 3.0
 
 
@@ -56,12 +57,13 @@ class Composer:
         writers = [np.array(own) for own in rows.values()]
         self._drops = np.where(self._among("gjpqy"), 0.4, 0)
         self._fit(writers)
-        alphabets = [*_ALPHABETS, "".join(_ALPHABETS), _AWKWARD]
-        among = [self._among(alphabet) for alphabet in alphabets]
+        plain = [self._among(alphabet) for alphabet in (*_ALPHABETS, "".join(_ALPHABETS))]
+        many_strokes = np.add.reduceat(self._ink.lands, self._ink.starts, dtype=int) > 2
+        among = [*plain, *map(self._among, _AWKWARD), many_strokes]
         pools = [(own[has[own]], kind) for own in writers for kind, has in enumerate(among) if has[own].any()]
         self._pooled = np.concatenate([pool for pool, _ in pools])
         self._pool_sizes = np.array([len(pool) for pool, _ in pools])
-        self._awkward = np.array([alphabets[kind] == _AWKWARD for _, kind in pools])
+        self._awkward = np.array([kind >= len(plain) for _, kind in pools])
 
     def _among(self, symbols: str) -> Mask:
         return np.isin(self._labels, list(symbols))
@@ -84,8 +86,13 @@ class Composer:
 
     def compose(self, count: int, style: Style, rng: Generator) -> Strings:
         lengths = rng.integers(style.lengths[0], style.lengths[1] + 1, count)
+        if style.rough:  # a character alone has no gaps to be judged by, and needs more practice
+            lengths[rng.random(count) < 0.12] = 1
         rows = self._choose(lengths, style, rng)
         ink = self._ink.take(rows)
+        if style.rough:  # the pen skips now and then
+            skips = rng.random(len(ink.lands)) < (0.03 / ink.sizes).repeat(ink.sizes)
+            ink = Traces(ink.points, ink.lands | skips, ink.sizes)
         firsts = np.flatnonzero(ink.lands)
         sizes = np.diff(firsts, append=len(ink.lands))
         owners = np.searchsorted(ink.starts, firsts, side="right") - 1
@@ -100,9 +107,10 @@ class Composer:
 
     def _choose(self, lengths: Indices, style: Style, rng: Generator) -> Indices:
         # The root keeps the writers of thousands of characters from drowning the rest.
-        weights = np.sqrt(self._pool_sizes) * np.where(self._awkward, 2 * style.rough, 1)
+        weights = np.sqrt(self._pool_sizes) * np.where(self._awkward, 1.2 * style.rough, 1)
         pools = rng.choice(len(weights), len(lengths), p=weights / weights.sum()).repeat(lengths)
-        return self._pooled[first_indices(self._pool_sizes)[pools] + rng.integers(self._pool_sizes[pools])]
+        picks: Indices = first_indices(self._pool_sizes)[pools] + rng.integers(self._pool_sizes[pools])
+        return self._pooled[picks]
 
 
 def _traces(sample: Sample) -> Traces:
@@ -166,7 +174,7 @@ def _place(ink: Traces, lengths: Indices, drops: Reals, style: Style, rng: Gener
 
 
 def _turns(
-    strokes: Traces, owners: Indices, lines: Indices, labels: np.ndarray, style: Style, rng: Generator
+    strokes: Traces, owners: Indices, lines: Indices, labels: NDArray[np.str_], style: Style, rng: Generator
 ) -> Reals:
     """When each stroke is written, as a key to sort by within its string."""
     count, total = lines[-1] + 1, len(owners)
