@@ -7,7 +7,8 @@ import pytest
 from inkveil.biometrics.handwriting import DIMENSIONS, Channels, channels_of, embed, encoder_version
 from inkveil.biometrics.made_up import writing
 from inkveil.biometrics.reading import CHANNEL_SETS
-from inkveil.biometrics.thresholds import GALLERY_SIZES, default_thresholds, fingerprint, trained_writers
+from inkveil.biometrics.thresholds import GALLERY_SIZES, default_thresholds, trained_writers
+from inkveil.bundled.training_writers import writer_mark
 from inkveil.errors import BadInput
 from inkveil.ink.sample import Sample, Stroke
 from inkveil.names import check_name
@@ -119,6 +120,18 @@ def test_only_channels_that_every_sample_really_has_are_used(change, channels):
     assert embed(samples, "xytp").vector == pytest.approx(embed(TEN, channels).vector, abs=1e-6)
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_timestamps_counted_from_the_order_of_the_points_are_no_time(restarts):
+    samples = writing(0, 30)
+    assert channels_of(samples) == "xytp"
+    for sample in samples:
+        start = 0
+        for stroke in sample.strokes:
+            stroke.t = [10.0 * (start + index) for index in range(len(stroke.x))]
+            start += 0 if restarts else len(stroke.x)
+    assert channels_of(samples) == "xyp"
+
+
 def test_a_dot_takes_no_channel_away():
     assert channels_of([*TEN, polyline([(1, 1)])]) == "xytp"
 
@@ -166,4 +179,4 @@ def test_thresholds_rise_and_stay_below_one():
 
 def test_version_and_training_writers_are_recorded():
     check_name(encoder_version(), "version")
-    assert sum(fingerprint(f"digilets/{number:03}") in trained_writers() for number in range(200)) == 71
+    assert sum(writer_mark(f"digilets/{number:03}") in trained_writers() for number in range(200)) == 71

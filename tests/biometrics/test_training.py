@@ -9,7 +9,8 @@ from inkveil.biometrics.encoder import network_path, open_session, run  # noqa: 
 from inkveil.biometrics.frames import WIDTHS, frames  # noqa: E402
 from inkveil.biometrics.made_up import writing  # noqa: E402
 from inkveil.biometrics.reading import CHANNEL_SETS, read_all  # noqa: E402
-from inkveil.biometrics.thresholds import CALIBRATION_FILE, Calibration, fingerprint  # noqa: E402
+from inkveil.biometrics.thresholds import CALIBRATION_FILE, Calibration  # noqa: E402
+from inkveil.bundled.training_writers import writer_mark  # noqa: E402
 from inkveil.errors import BadInput  # noqa: E402
 from inkveil.lab.writers import train  # noqa: E402
 from inkveil.lab.writers.assess import tail_thresholds  # noqa: E402
@@ -49,7 +50,7 @@ def test_training_writes_an_encoder_that_tells_unseen_writers_apart(tmp_path, mo
     assert steps[-1] == ("training", 16, 16)
     assert all(network_path(tmp_path / "out", channels).is_file() for channels in CHANNEL_SETS)
     calibration = Calibration.model_validate_json((tmp_path / "out" / CALIBRATION_FILE).read_bytes())
-    everyone = sorted(fingerprint(f"made-up-{writer}") for writer in range(14))
+    everyone = sorted(writer_mark(f"made-up-{writer}") for writer in range(14))
     assert set(calibration.writers) <= set(everyone[3:])
 
 

@@ -110,6 +110,7 @@ def test_writers_are_enrolled_identified_verified_and_forgotten(page, tmp_path):
         page.get_by_label("Or use saved ink").set_input_files(tmp_path / "ink.jsonl")
 
     page.get_by_role("tab", name="Writers").click()
+    page.get_by_label("Always name the nearest writer").uncheck()
     write(page, map(glyph, "2580"), height=70)
     act("Enrol", "by-mouse", "26 more characters for by-mouse")
     for writer in range(2):
@@ -127,13 +128,15 @@ def test_writers_are_enrolled_identified_verified_and_forgotten(page, tmp_path):
     expect(page.locator("#subjects button")).to_have_count(2)
 
 
-def test_drawn_lines_enrol_and_identify(page, services):
-    """A script has no hand of its own, so this gallery names the nearest subject."""
-    services.client.gallery("drawn").create(closed_set=True)
+def test_drawn_lines_enrol_and_identify(page):
     page.get_by_role("tab", name="Writers").click()
     page.get_by_label("Gallery").fill("drawn")
     page.get_by_label("Name", exact=True).fill("drawer")
-    for button, lines, verdict in (("Enrol", 4, "drawer is enrolled"), ("Identify", 2, "This is drawer")):
+    page.get_by_label("Always name the nearest writer").check()
+    for button, lines, verdict in (
+        ("Enrol", 4, "drawer is enrolled"),
+        ("Identify", 2, "The nearest is drawer"),
+    ):
         for line in range(lines):
             write(page, map(glyph, np.roll(list("02356890"), line)), height=44 + line)
             page.get_by_role("button", name="Next line").click()

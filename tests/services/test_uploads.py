@@ -51,6 +51,11 @@ def test_bad_files_are_named_and_the_others_get_their_answers(services, route):
         ({"data": {"model": "nothing"}, "files": [file("a", glyph("2"))]}, 404, "no model named nothing"),
         ({"data": {"model": "digits", "split": "maybe"}, "files": [file("a", glyph("2"))]}, 422, "split"),
         ({"files": [("ink", ("a.json", "{}"))]}, 422, "named `files`"),
+        (
+            {"data": {"model": "digits"}, "files": [("files", ("a", '{"vector": [1]}\n' * 4097))]},
+            413,
+            "4,096 samples",
+        ),
         ({"content": b"junk", "headers": {"Content-Type": "multipart/form-data; boundary=b"}}, 422, "form"),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from inkveil.errors import BadInput, parse
+from inkveil.errors import BadInput, TooLarge, parse
 from inkveil.sdk.batches import label_files
 from inkveil.sdk.client import Client
 from inkveil.sdk.requests import ClassifyRequest, RecognizeRequest
@@ -24,7 +24,9 @@ def _label_form(form: Form, kind: type[BaseModel], call: Callable[..., Classific
     options = dict(form.options(kind, []))
     answers = label_files(form.sources(), lambda samples: call(**options | {"samples": samples}), MAX_ROWS)
     if not answers.results:
-        raise BadInput(answers.errors[0].code, "; ".join(error.detail for error in answers.errors[:10]))
+        code = answers.errors[0].code
+        kind_of_error = TooLarge if code.endswith("too_large") else BadInput
+        raise kind_of_error(code, "; ".join(error.detail for error in answers.errors[:10]))
     return json_response(answers)
 
 

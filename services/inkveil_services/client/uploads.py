@@ -9,14 +9,15 @@ from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from inkveil.errors import BadInput, M, first_cause, parse
+from inkveil.errors import BadInput, M, TooLarge, first_cause, parse
 from inkveil.ink.datasets import read_upload
 from inkveil.ink.sample import Sample
 from inkveil.sdk.batches import Source
-from inkveil.sdk.inputs import check_count
 from inkveil.sdk.requests import MAX_BODY_BYTES
 from inkveil.wire.operations import MAX_ROWS
 from inkveil_services.common.bodies import Body, documented
+
+MAX_REQUEST_POINTS = 5_000_000
 
 
 class _InMemory(MultiPartParser):
@@ -35,15 +36,22 @@ class Form(NamedTuple):
             raise BadInput("invalid_request", first_cause(error)) from None
 
     def sources(self) -> Iterator[Source]:
-        """They raise, all together, at the limit that one JSON request has."""
-        count = 0
+        """Together they are held to one request's limits, since a small file can refer to much ink."""
+        samples = points = 0
+
+        def check() -> None:
+            if samples > MAX_ROWS or points > MAX_REQUEST_POINTS:
+                limits = f"{MAX_ROWS:,} samples or {MAX_REQUEST_POINTS:,} points"
+                raise TooLarge("batch_too_large", f"the files of one request may hold {limits}")
 
         def read(name: str, content: bytes) -> list[Sample]:
-            nonlocal count
-            samples = read_upload(name, content).samples
-            check_count("a request", count + len(samples))
-            count += len(samples)
-            return samples
+            nonlocal samples, points
+            check()
+            found = read_upload(name, content).samples
+            samples += len(found)
+            points += sum(len(stroke.x) for sample in found for stroke in sample.strokes or ())
+            check()
+            return found
 
         return ((name, partial(read, name, content)) for name, content in self.files)
 

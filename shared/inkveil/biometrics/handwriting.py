@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from inkveil.biometrics.encoder import BUNDLED, DIMENSIONS, encode, network_path, unit
 from inkveil.biometrics.frames import FEATURES_VERSION
-from inkveil.biometrics.reading import CHANNEL_SETS, Channels, common, read_all
+from inkveil.biometrics.reading import CHANNEL_SETS, Channels, common, has_made_up_clock, read_all
 from inkveil.errors import BadInput
 from inkveil.ink.sample import Sample
 
@@ -32,9 +32,9 @@ def encoder_version() -> str:
 
 
 def channels_of(samples: Sequence[Sample]) -> Channels:
-    """What all the samples really have. Constant pressure and a stuck clock do not count; dots have no say."""
+    """What all the samples really have. Constant pressure and a stuck or made-up clock do not count."""
     reading = read_all(samples)
-    return reading.channels if reading else "xy"
+    return common(reading.channels if reading else "xy", "xyp" if has_made_up_clock(samples) else "xytp")
 
 
 def embed(samples: Sequence[Sample], channels: Channels) -> Embedding:

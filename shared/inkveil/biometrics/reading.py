@@ -1,7 +1,7 @@
 """Turns samples into pieces, and finds out which channels they really have."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ CHANNEL_SETS: tuple[Channels, ...] = ("xy", "xyt", "xyp", "xytp")
 _LONGEST_DELAY_MS = 2000
 # Nobody writes a character faster, so a clock that says so is stuck or counts in another unit.
 _SHORTEST_CHARACTER_MS = 15
+# With fewer, a real clock could give every lift the same time by chance.
+_LIFTS_TO_JUDGE = 4
 
 
 class Reading(NamedTuple):
@@ -41,6 +43,16 @@ def read_all(samples: Sequence[Sample]) -> Reading | None:
     distinct = {shape.tobytes(): index for index, shape in enumerate(shapes)}
     channels = common(*(reading.channels for reading in readings))
     return Reading(pieces.take(np.array(list(distinct.values()))), channels)
+
+
+def has_made_up_clock(samples: Sequence[Sample]) -> bool:
+    """Whether every pen lift takes the same time, as when timestamps are counted from the points' order.
+
+    Such a clock makes the writers of one device look alike.
+    """
+    pairs = (pair for sample in samples for pair in pairwise(sample.strokes or ()))
+    lifts = [max(0.0, after.t[0] - before.t[-1]) for before, after in pairs if before.t and after.t]
+    return len(lifts) >= _LIFTS_TO_JUDGE and max(lifts) - min(lifts) <= 1
 
 
 def read(sample: Sample) -> Reading | None:

@@ -1,7 +1,6 @@
 """The bundled encoder's default thresholds, and the writers that it has seen."""
 
 from functools import cache
-from hashlib import sha256
 
 from pydantic import BaseModel
 
@@ -16,7 +15,7 @@ CALIBRATION_FILE = "writers.json"
 class Calibration(BaseModel):
     thresholds: dict[Channels, tuple[float, ...]]
     writers: tuple[str, ...]
-    """The fingerprint of each writer who was trained, tuned or calibrated on."""
+    """The `writer_mark` of each writer who was trained, tuned or calibrated on."""
 
 
 def default_thresholds() -> dict[Channels, tuple[float, ...]]:
@@ -25,12 +24,8 @@ def default_thresholds() -> dict[Channels, tuple[float, ...]]:
 
 
 def trained_writers() -> frozenset[str]:
-    """The fingerprints of the writers whose results would flatter the encoder."""
+    """The marks of the writers whose results would flatter the encoder."""
     return frozenset(_bundled().writers)
-
-
-def fingerprint(writer: str) -> str:
-    return sha256(writer.encode()).hexdigest()[:12]
 
 
 @cache

@@ -11,7 +11,7 @@ function pathOf(id, what) {
 const gallery = () => `galleries/${pathOf("gallery", "the gallery a name")}`;
 const subject = () => `${gallery()}/subjects/${pathOf("subject", "the writer's name")}`;
 
-const unless = (status, fallback) => (error) => (error.status === status ? fallback : Promise.reject(error));
+const unless = (status) => (error) => (error.status === status ? null : Promise.reject(error));
 
 export function writers(pad) {
   let lines = [];
@@ -48,8 +48,11 @@ export function writers(pad) {
   }
 
   const list = guarded(async (isStale) => {
-    const page = await call("GET", `${gallery()}/subjects`).catch(unless(404, { subjects: [] }));
+    const settings = await call("GET", gallery()).catch(unless(404));
+    const page = settings ? await call("GET", `${gallery()}/subjects`) : { subjects: [] };
     if (isStale()) return;
+    // A gallery keeps the choice that it was made with.
+    Object.assign(byId("closed"), { disabled: Boolean(settings), checked: settings?.closed_set ?? byId("closed").checked });
     const note = page.next ? "…and more." : page.subjects.length ? "" : "Nobody yet.";
     byId("subjects").replaceChildren(...page.subjects.map(row), element("li", { className: "quiet" }, note));
   });
@@ -65,12 +68,15 @@ export function writers(pad) {
 
   onPress(byId("enrol"), async () => {
     const [path, samples] = [`${subject()}/enrollments`, body()];
-    await call("PUT", gallery(), { modality: "handwriting" }).catch(unless(409));
+    await call("PUT", gallery(), { modality: "handwriting", closed_set: byId("closed").checked }).catch(unless(409));
     const { subject: name, remaining, cost: spent } = await call("POST", path, samples);
     conclude(remaining ? answer(`${remaining} more characters for ${name}`) : answer(`${name} is enrolled`, "good"), cost(spent));
     await list();
   });
-  onPress(byId("identify"), () => match(`${gallery()}/identify`, (found) => `This is ${found.subject}`, "Nobody here wrote this"));
+  onPress(byId("identify"), () => {
+    const lead = byId("closed").checked ? "The nearest is" : "This is";
+    return match(`${gallery()}/identify`, (found) => `${lead} ${found.subject}`, "Nobody here wrote this");
+  });
   onPress(byId("verify"), () => {
     const name = byId("subject").value.trim();
     return match(`${subject()}/verify`, () => `Accepted as ${name}`, `Not accepted as ${name}`);

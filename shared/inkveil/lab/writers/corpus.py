@@ -10,8 +10,8 @@ import numpy as np
 
 from inkveil.biometrics.pieces import Pieces
 from inkveil.biometrics.reading import Channels, Reading, read
-from inkveil.biometrics.thresholds import fingerprint
 from inkveil.biometrics.trials import ENROLMENT, PROBE
+from inkveil.bundled.training_writers import writer_mark
 from inkveil.errors import BadInput
 from inkveil.ink.datasets import read_dataset
 from inkveil.ink.datasets.split import is_held_out
@@ -50,7 +50,7 @@ class Split(NamedTuple):
 
 
 def read_writers(data: Sequence[Path]) -> list[Writer]:
-    """Everyone with enough single characters, in the order of their fingerprints."""
+    """Everyone with enough single characters, in the order of their marks."""
     written: dict[str, list[tuple[Reading, str | None]]] = defaultdict(list)
     for path in data:
         for sample in read_dataset(path):
@@ -68,7 +68,7 @@ def read_writers(data: Sequence[Path]) -> list[Writer]:
     timed = [
         writer for group in by_device(w for w in writers if not w.complete) for writer in _with_time(group)
     ]
-    return sorted(complete + timed, key=lambda writer: fingerprint(writer.name))
+    return sorted(complete + timed, key=lambda writer: writer_mark(writer.name))
 
 
 def by_device(writers: Iterable[Writer]) -> list[list[Writer]]:

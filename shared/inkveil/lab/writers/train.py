@@ -9,7 +9,8 @@ from numpy.random import Generator
 
 from inkveil.biometrics.encoder import BLOCKS, network_path, open_session, run
 from inkveil.biometrics.reading import Channels
-from inkveil.biometrics.thresholds import CALIBRATION_FILE, Calibration, fingerprint
+from inkveil.biometrics.thresholds import CALIBRATION_FILE, Calibration
+from inkveil.bundled.training_writers import writer_mark
 from inkveil.errors import BadInput
 from inkveil.files import write_whole
 from inkveil.ink.traces import Reals
@@ -73,7 +74,7 @@ def train_writer_encoder(
     for channels, model in models.items():
         write_whole(network_path(out, channels), model, 0o644)
     calibration = Calibration(
-        thresholds=thresholds, writers=tuple(fingerprint(writer.name) for writer in seen)
+        thresholds=thresholds, writers=tuple(writer_mark(writer.name) for writer in seen)
     )
     write_whole(out / CALIBRATION_FILE, f"{calibration.model_dump_json(indent=1)}\n".encode(), 0o644)
     return rates(try_writers(models, test, rng), thresholds)
