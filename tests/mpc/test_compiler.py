@@ -136,7 +136,7 @@ def test_the_input_range_must_be_a_positive_number(input_range):
 @pytest.mark.parametrize("reveal", ["label", "top-k", "scores"])
 def test_a_vote_ranks_the_mean_probabilities_of_a_samples_views(run, rng, reveal):
     matrix, x = rng.normal(size=(4, 7)).astype(np.float32), rng.uniform(-2, 2, (6, 5, 4))
-    signature, program, weights = compile_model(dense_model(matrix), reveal, 8, top_k=3)
+    signature, program, weights = compile_model(dense_model(matrix), reveal, 8, top_k=3, tta=True)
     outputs = read_outputs(signature, run(inference(program, 5), weights, encode(x)).value, 5)
     powers = np.exp(x @ matrix)
     means = (powers / powers.sum(2, keepdims=True)).mean(1)
@@ -150,7 +150,7 @@ def test_a_vote_ranks_the_mean_probabilities_of_a_samples_views(run, rng, reveal
 
 
 def test_one_view_out_of_range_voids_its_sample_only(rng):
-    _, program, weights = compile_model(dense_model(rng.normal(size=(4, 7))), "top-k", 8)
+    _, program, weights = compile_model(dense_model(rng.normal(size=(4, 7))), "top-k", 8, tta=True)
     x = np.ones((2, 5, 4))
     x[0, 3, 1] = 9
     rows = additive(2)(inference(program, 5), weights, encode(x)).value
@@ -159,7 +159,15 @@ def test_one_view_out_of_range_voids_its_sample_only(rng):
 
 def test_a_vote_shows_no_confidence_of_a_model_that_gives_only_its_argmax():
     model = model_of([make_node("ArgMax", ["x"], ["y"], axis=1)], [1, 4])
-    assert [output.kind for output in compile_model(model, "scores", 8).signature.voted] == ["indices"]
+    assert [output.kind for output in compile_model(model, "scores", 8, tta=True).signature.voted] == [
+        "indices"
+    ]
+
+
+@pytest.mark.parametrize(("reveal", "votes"), [("label", False), ("top-k", False), ("scores", True)])
+def test_a_model_that_hides_scores_allows_no_vote_unless_its_owner_does(reveal, votes):
+    signature, program, _ = compile_model(dense_model(np.eye(4)), reveal, 8)
+    assert (bool(signature.voted), program.vote is not None) == (votes, votes)
 
 
 @pytest.mark.parametrize(

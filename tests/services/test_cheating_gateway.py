@@ -205,3 +205,19 @@ def test_a_server_that_refuses_a_request_tells_its_peer(services, small):
         return [error.code for error in await asyncio.gather(*asked, return_exceptions=True)]
 
     assert services.as_gateway(ask_each) == ["wrong_seal"] * 2
+
+
+def test_a_spoilt_copy_cannot_abort_a_request_that_is_running(services):
+    gallery = new_gallery(services.client, 1)
+    envelope = intercepted(services.client, lambda: gallery.enroll("person-0", probe(0)))
+
+    async def race(relay):
+        epoch, original = await relay.check_ready(), asyncio.create_task(relay.forward(envelope))
+        await asyncio.sleep(0)
+        while not original.done():
+            with pytest.raises(InkveilError):
+                await relay.forward(replace(envelope, signature=bytes(64)))
+        await original
+        return epoch == await relay.check_ready()
+
+    assert services.as_gateway(race)

@@ -4,6 +4,7 @@ import httpx
 import numpy as np
 import pytest
 
+from inkveil import bundled
 from inkveil.errors import BadInput, Forbidden
 from inkveil.ink.glyphs import glyph
 from tests.support.galleries import client_with
@@ -82,3 +83,13 @@ def test_private_tta_runs_all_views_in_one_batch(services):
 def test_views_are_made_only_of_series(services, small):
     with pytest.raises(BadInput, match="series over time"):
         services.client.recognize("small", [{"vector": [0] * 12}], defense="tta")
+
+
+def test_the_servers_refuse_a_vote_that_the_owner_did_not_allow(services):
+    services.owner.publish("no-vote", bundled.model_path("digits"), input_range=1)
+    assert post(services, "recognize", model="no-vote", defense="tta").json()["code"] == "tta_not_allowed"
+    services.owner.publish("no-vote", bundled.model_path("digits"), input_range=1, tta=True)
+    assert post(services, "recognize", model="no-vote", defense="tta").json()["results"][7] == {
+        "label": "7",
+        "candidates": [],
+    }

@@ -216,10 +216,13 @@ def test_a_damaged_key_file_gives_an_error_and_never_a_match(fragile):
 
 def test_a_deletion_reaches_a_subject_whose_enrolment_was_cut_short(fragile):
     gallery = new_gallery(fragile.client, 1)
+    gallery_id = gallery.describe().id.hex()
     (fragile.folder / "compute-1" / "crash").write_text("after prepare")
     with pytest.raises(Unavailable):
         gallery.enroll("torn", probe(1, 0))
     assert gallery.forget("torn") == ["compute-1"]
+    (keys,) = (fragile.folder / "compute-0" / "subject-keys").glob(f"{gallery_id}.*")
+    assert keys.read_bytes()[32:] == bytes(32)
     fragile.restart("compute-1")
     assert [stored(fragile, role, gallery, "torn") for role in SERVERS] == [None, None]
     assert [gallery.identify(probe(person)).subject for person in (0, 1)] == ["person-0", None]

@@ -177,3 +177,13 @@ def test_the_api_describes_itself(services):
         "model",
         "samples",
     ]
+
+
+@pytest.mark.parametrize(
+    ("host", "status"), [("localhost:8700", 200), ("[::1]", 200), ("rebound.invalid:8700", 403)]
+)
+def test_on_loopback_only_a_loopback_host_is_served(services, host, status):
+    assert (
+        services.http.get("/v1/models", headers={"Host": host, "Origin": f"http://{host}"}).status_code
+        == status
+    )

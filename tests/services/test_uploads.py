@@ -121,3 +121,23 @@ def test_the_curl_example(services):
 
 def test_the_python_example(services):
     assert run_example(services, sys.executable, EXAMPLES / "sdk.py") == ["1147", "writer-1"]
+
+
+def test_a_form_that_is_cut_short_is_refused(services):
+    request = services.http.build_request(
+        "POST", "/v1/recognize", data={"model": "digits"}, files=[file("a", glyph("2"))] * 2
+    )
+    response = services.http.post(
+        request.url, content=request.read()[:-60], headers={"Content-Type": request.headers["Content-Type"]}
+    )
+    assert response.status_code == 422 and "cut short" in response.json()["detail"]
+
+
+def test_an_oversized_file_does_not_stop_the_next(services):
+    files = [("files", ("big", '{"vector": [1]}\n' * 4097)), file("small", glyph("2"))]
+    answer = services.http.post("/v1/recognize", data={"model": "digits"}, files=files).json()
+    assert (
+        [r["label"] for r in answer["results"]],
+        [e["file"] for e in answer["errors"]],
+        answer["version"],
+    ) == (["2"], ["big"], 1)

@@ -41,6 +41,9 @@ def publish(
     ] = "label",
     input_range: Annotated[float, typer.Option(help="Inputs lie within ± this.")] = 8,
     top_k: Annotated[int, typer.Option(min=1, help="Candidates for --reveal top-k.")] = 5,
+    tta: Annotated[
+        bool, typer.Option("--tta", help="Allow test-time augmentation, which reveals more.")
+    ] = False,
     folder: Folder = DEFAULT_FOLDER,
     identity: IdentityFile = None,
     as_json: AsJson = False,
@@ -51,7 +54,7 @@ def publish(
 
     with Owner.open(folder, identity) as owner:
         published = owner.publish(
-            name, model, read_list(labels) if labels else None, reveal, input_range, top_k
+            name, model, read_list(labels) if labels else None, reveal, input_range, top_k, tta
         )
     if as_json:
         print_json(published)

@@ -1,5 +1,7 @@
 """The client service: plain REST in, and the SDK behind it."""
 
+import re
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -8,6 +10,7 @@ from fastapi.staticfiles import StaticFiles
 
 from inkveil.errors import Forbidden
 from inkveil.sdk.client import Client
+from inkveil.wire.cluster import is_loopback
 from inkveil_services.client import galleries, open_inference, recognition
 from inkveil_services.common.folders import APP_KEY_FILE
 from inkveil_services.common.http import KEY_SET_PATH, create_app, require_token, serve_app
@@ -21,16 +24,23 @@ PAGE_HEADERS = {
 }
 
 
-async def _refuse_other_sites(request: Request) -> None:
-    """The token already keeps them out. This holds even if one has come by it."""
-    origin = request.headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != request.headers.get("host"):
-        raise Forbidden("other_site", "a page from another site may not call this service")
+def _own_site_only(on_loopback: bool) -> Callable[[Request], Awaitable[None]]:
+    """The token already keeps other sites out. This holds even for one that has come by it."""
+
+    async def check(request: Request) -> None:
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        if origin is not None and origin.partition("://")[2] != host:
+            raise Forbidden("other_site", "a page from another site may not call this service")
+        # A site can point its own name at 127.0.0.1.
+        if on_loopback and not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
+            raise Forbidden("other_site", "this service is on loopback, and answers only to a loopback Host")
+
+    return check
 
 
-def build_app(folder: Path, client: Client) -> FastAPI:
+def build_app(folder: Path, client: Client, host: str) -> FastAPI:
     app = create_app("Inkveil")
-    guarded = [Depends(_refuse_other_sites), Depends(require_token(folder / APP_KEY_FILE))]
+    guarded = [Depends(_own_site_only(is_loopback(host))), Depends(require_token(folder / APP_KEY_FILE))]
     for module in (recognition, open_inference, galleries):
         app.include_router(module.routes(client), dependencies=guarded)
     app.include_router(open_inference.health_routes(client))
@@ -50,4 +60,4 @@ def build_app(folder: Path, client: Client) -> FastAPI:
 
 def serve(folder: Path, host: str | None) -> None:
     with Client.open(folder) as client:
-        serve_app(build_app(folder, client), client.cluster.client, host)
+        serve_app(build_app(folder, client, host or client.cluster.client.host), client.cluster.client, host)

@@ -23,6 +23,10 @@ MAX_REQUEST_POINTS = 5_000_000
 class _InMemory(MultiPartParser):
     # Ink must not be spooled to a temporary file.
     spool_max_size = MAX_BODY_BYTES
+    is_whole = False
+
+    def on_end(self) -> None:
+        self.is_whole = True
 
 
 class Form(NamedTuple):
@@ -39,18 +43,20 @@ class Form(NamedTuple):
         """Together they are held to one request's limits, since a small file can refer to much ink."""
         samples = points = 0
 
-        def check() -> None:
-            if samples > MAX_ROWS or points > MAX_REQUEST_POINTS:
-                limits = f"{MAX_ROWS:,} samples or {MAX_REQUEST_POINTS:,} points"
-                raise TooLarge("batch_too_large", f"the files of one request may hold {limits}")
-
         def read(name: str, content: bytes) -> list[Sample]:
             nonlocal samples, points
-            check()
+            if points > MAX_REQUEST_POINTS:
+                raise TooLarge(
+                    "batch_too_large",
+                    f"{name}: the files before it already hold {MAX_REQUEST_POINTS:,} points",
+                )
             found = read_upload(name, content).samples
-            samples += len(found)
             points += sum(len(stroke.x) for sample in found for stroke in sample.strokes or ())
-            check()
+            if samples + len(found) > MAX_ROWS:
+                raise TooLarge(
+                    "batch_too_large", f"{name}: the files of one request may hold {MAX_ROWS:,} samples"
+                )
+            samples += len(found)
             return found
 
         return ((name, partial(read, name, content)) for name, content in self.files)
@@ -63,10 +69,13 @@ async def _payload(request: Request, body: Body) -> bytes | Form:
     async def stream() -> AsyncGenerator[bytes, None]:
         yield body
 
+    parser = _InMemory(request.headers, stream(), max_files=MAX_ROWS, max_fields=16)
     try:
-        parts = await _InMemory(request.headers, stream(), max_files=MAX_ROWS, max_fields=16).parse()
+        parts = await parser.parse()
     except MultiPartException as error:
         raise BadInput("invalid_request", f"the form cannot be read: {error.message}") from None
+    if not parser.is_whole:
+        raise BadInput("invalid_request", "the form is cut short: it has no closing boundary")
     form = Form({}, [])
     for field, value in parts.multi_items():
         if isinstance(value, UploadFile) and field == "files":

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from inkveil.errors import Conflict, Unauthorized
+from inkveil.errors import Conflict, Unauthorized, Unavailable
 from inkveil.wire.cluster import CLUSTER_FILE, Cluster, Signer, check_scopes
 from inkveil.wire.envelope import LIFETIME_SECONDS, Envelope, is_signed
 from inkveil.wire.messages import Advice
@@ -18,8 +18,9 @@ CLOCK_SKEW_SECONDS = 300
 REMEMBER_SECONDS = 3600
 
 
-def _asked_before() -> Conflict:
-    return Conflict("replayed", "this change has been asked for before")
+def _asked_before() -> Unavailable:
+    detail = "this change has been asked for before, and has reached every server or none"
+    return Unavailable("write_interrupted", detail)
 
 
 class Admitted(NamedTuple):

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
-from inkveil.errors import Conflict, Unavailable, epoch_changed
+from inkveil.errors import Conflict, InkveilError, Unavailable, epoch_changed
 from inkveil.mpc.additive.party import LEADER
 from inkveil.mpc.ring import Ring
 from inkveil.wire.dealing import Grant
@@ -90,7 +90,7 @@ class Epoch:
                 yield
             except BaseException as error:
                 self.renew()
-                if isinstance(error, Unavailable) and error.code != "write_interrupted":
+                if isinstance(error, InkveilError) and error.code != "write_interrupted":
                     detail = f"{error.detail}; the change will reach every server or none"
                     raise Unavailable("write_interrupted", detail) from None
                 raise

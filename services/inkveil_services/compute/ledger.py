@@ -70,7 +70,22 @@ class Ledger:
         )
 
     async def pending(self) -> list[Write]:
-        rows = await self._store.transact(lambda c: c.execute(self._pending.select()).all())
+        return await self._store.transact(self._read_pending)
+
+    def subjects_named(self, c: Connection, gallery: bytes, name: str) -> list[Subject]:
+        """Stored or pending. A pending one may already be applied at a server that is down."""
+        changes = (write.change for write in self._read_pending(c) if write.target == gallery)
+        pending = [
+            s
+            for change in changes
+            if isinstance(change, PutSubjects)
+            for s in change.subjects
+            if s.name == name
+        ]
+        return self._records.named(c, gallery, [name]) + pending
+
+    def _read_pending(self, c: Connection) -> list[Write]:
+        rows = c.execute(self._pending.select())
         return [Write(row.target, row.id, _CHANGE.validate_json(row.change), row.payload) for row in rows]
 
     async def prepare(self, write: Write) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from inkveil.errors import BadInput, TooLarge, parse
 from inkveil.mpc.additive.party import LEADER
-from inkveil.mpc.graph.program import Program
+from inkveil.mpc.graph.program import MAX_EFFORT, Program
 from inkveil.wire.cluster import Message
 from inkveil.wire.envelope import digest
 from inkveil.wire.messages import Manifest
@@ -25,8 +25,10 @@ async def infer(context: Context, operation: Infer) -> Answer:
     entry = context.epoch.catalogue.find(context.request.tenant, operation)
     program, rows, views = entry.program, operation.rows, operation.views
     if views > 1 and program.vote is None:
-        raise BadInput(
-            "not_a_classifier", f"{operation.model} has no classes whose probabilities could be summed"
+        raise BadInput("tta_not_allowed", f"{operation.model} was not published for test-time augmentation")
+    if program.row_effort(views) > MAX_EFFORT:
+        raise TooLarge(
+            "batch_too_large", f"{views} views of one sample are too much work for {operation.model}"
         )
     if rows * max(program.output_size, views * program.input_size) > MAX_VALUES:
         raise TooLarge(

@@ -69,7 +69,7 @@ class ComputeService:
         self._epoch: Epoch | None = None
         self._beginning: asyncio.Task[None] | None = None
         self._begun = asyncio.Event()
-        self._running = 0
+        self._running: set[bytes] = set()
 
     async def run(self, host: str | None) -> None:
         await self._mesh.listen(self._roles[self._index], ["gateway", *self._roles[self._index + 1 :]], host)
@@ -136,13 +136,15 @@ class ComputeService:
         started = time.perf_counter()
         sealed, advice = split_parts(frame.payload, 2)
         envelope = Envelope.decode(sealed, 1)
-        self._running += 1
+        if envelope.digest in self._running:
+            raise Conflict("replayed", "this request is already running")
+        self._running.add(envelope.digest)
         try:
             answer, conversation = await self._answer(
                 await self._admit(envelope, parse(Advice, bytes(advice)))
             )
         finally:
-            self._running -= 1
+            self._running.remove(envelope.digest)
         rounds, traffic = (conversation.rounds, conversation.bytes) if conversation else (0, 0)
         cost = Cost(rounds=rounds, bytes=traffic, ms=round((time.perf_counter() - started) * 1000, 3))
         signer, decision = self._keyring.signer, b""
@@ -155,12 +157,12 @@ class ComputeService:
 
     async def _admit(self, envelope: Envelope, advice: Advice) -> Admitted:
         try:
-            if self._running > MAX_RUNNING:
+            if len(self._running) > MAX_RUNNING:
                 raise Unavailable("overloaded", f"{MAX_RUNNING} requests are already running")
             return await self._admission.admit(envelope, advice)
         except InkveilError as error:
-            # Peers that admitted it would wait in vain. Not so for a replay, whose original may be running.
-            if (epoch := self._live_epoch()) and error.code != "replayed":
+            # Peers that admitted it would wait in vain. It is not running here, so they cannot have begun.
+            if epoch := self._live_epoch():
                 for peer in epoch.peers.values():
                     peer.abort(envelope.digest, error)
             raise

@@ -15,7 +15,8 @@ class Storage:
     def __init__(self, home: Path) -> None:
         self.store = Store(home)
         self.records = Records(self.store, home)
-        self.ledger, self.tombstones = Ledger(self.records), Tombstones(self.records)
+        self.ledger = Ledger(self.records)
+        self.tombstones = Tombstones(self.records, self.ledger)
         self._writers = 0
         self._quiet = asyncio.Event()
 

@@ -10,7 +10,7 @@ from fastapi import FastAPI, Query, Request, Response
 from inkveil.errors import BadInput, Forbidden
 from inkveil.names import check_name
 from inkveil.wire import operations as ops
-from inkveil.wire.cluster import Cluster, check_scopes
+from inkveil.wire.cluster import Cluster, check_scopes, is_loopback
 from inkveil.wire.envelope import BODILESS, ENVELOPE_HEADER, MEDIA_TYPE, Envelope
 from inkveil.wire.listing import Catalogue
 from inkveil.wire.messages import Listing
@@ -113,11 +113,7 @@ def build_app(folder: Path, cluster: Cluster) -> FastAPI:
 
 def serve(folder: Path, host: str | None) -> None:
     cluster = Cluster.read(folder)
-    if (
-        host
-        and not cluster.gateway.uses_tls
-        and not cluster.gateway.model_copy(update={"host": host}).is_loopback
-    ):
+    if host and not cluster.gateway.uses_tls and not is_loopback(host):
         detail = f'API keys would travel in the clear on {host}; give the gateway its address, or "tls": true, in the cluster file'
         raise BadInput("tls_required", detail)
     certificate = folder / "gateway" / TLS_FILE if cluster.gateway.uses_tls else None

@@ -19,6 +19,7 @@ from inkveil.wire.cluster import (
     Scope,
     Service,
     Signer,
+    is_loopback,
 )
 from inkveil.wire.keys import IDENTITY_FILE, SERVER_KEYS_FILE, Identity, ServerKeys, new_token
 from inkveil.wire.tls import create_certificate
@@ -103,7 +104,7 @@ def local_cluster(folder: Path, port: int, parties: int | None) -> Cluster:
             detail = f"{folder} holds shares for {len(cluster.servers)} compute servers, not {parties}; choose another --dir"
             raise Conflict("other_cluster", detail)
         if not all(
-            address.is_loopback for address in (cluster.client, cluster.owner, *cluster.linked.values())
+            is_loopback(address.host) for address in (cluster.client, cluster.owner, *cluster.linked.values())
         ):
             raise Conflict(
                 "other_cluster",

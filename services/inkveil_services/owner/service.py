@@ -34,10 +34,11 @@ def build_app(folder: Path, owner: Owner) -> FastAPI:
         reveal: Reveal = "label",
         input_range: float = 8,
         top_k: int = 5,
+        tta: bool = False,
     ) -> Publication:
         """The body is an ONNX file that holds its weights."""
         body = await read_body(request, MAX_MODEL_BYTES)
-        return await run_in_threadpool(owner.publish, name, body, label, reveal, input_range, top_k)
+        return await run_in_threadpool(owner.publish, name, body, label, reveal, input_range, top_k, tta)
 
     @app.get("/v2/health/live")
     async def live() -> dict[str, bool]:

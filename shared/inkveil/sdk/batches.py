@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from inkveil.errors import BadInput, InkveilError, TooLarge
 from inkveil.ink.sample import Sample
-from inkveil.sdk.results import Classification, Recognition, Result, is_none
+from inkveil.sdk.results import Classification, Recognition, Result, Share, is_none
 from inkveil.wire.messages import Cost
 
 Source = tuple[str, Callable[[], list[Sample]]]
@@ -23,6 +23,9 @@ class FileError(BaseModel):
 class FileAnswers(Classification):
     errors: list[FileError] = Field(default_factory=list)
     cost: Cost | None = Field(None, exclude_if=is_none)
+    model: str | None = Field(None, exclude_if=is_none)
+    version: int | None = Field(None, exclude_if=is_none)
+    share: Share | None = Field(None, exclude_if=is_none)
 
     def refuse(self, name: str, error: InkveilError) -> None:
         detail = error.detail if name in error.detail else f"{name}: {error.detail}"
@@ -53,6 +56,11 @@ def label_files(
         for batch in batches:
             if isinstance(batch, Recognition):
                 answers.cost = (answers.cost or Cost()) + batch.cost
+                answers.model, answers.version, answers.share = (
+                    batch.model,
+                    batch.version,
+                    answers.share or batch.share,
+                )
 
     waiting: list[Read] = []
     count = 0

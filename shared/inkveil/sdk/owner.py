@@ -44,11 +44,12 @@ class Owner(Connection):
         reveal: Reveal = "label",
         input_range: float = 8,
         top_k: int = 5,
+        tta: bool = False,
     ) -> Publication:
         """Share a new version of `name`, from an ONNX file. Returns once it can be served."""
         check_name(name, "model")
         source = load_model(model if isinstance(model, bytes) else Path(model))
-        return self._publish(name, source, labels, reveal, input_range, top_k)
+        return self._publish(name, source, labels, reveal, input_range, top_k, tta)
 
     def publish_bundled(self) -> list[Publication]:
         """Publish each bundled model that is missing or from another release, but never over an owner's own."""
@@ -58,7 +59,7 @@ class Owner(Connection):
             mark = sha256(content).hexdigest()
             if name not in served or served[name].bundled not in (None, mark):
                 published.append(
-                    self._publish(name, load_model(content), None, "top-k", features.RANGE, 5, mark)
+                    self._publish(name, load_model(content), None, "top-k", features.RANGE, 5, True, mark)
                 )
         return published
 
@@ -70,9 +71,10 @@ class Owner(Connection):
         reveal: Reveal,
         input_range: float,
         top_k: int,
+        tta: bool,
         mark: str | None = None,
     ) -> Publication:
-        signature, program, weights = compile_model(source, reveal, input_range, top_k)
+        signature, program, weights = compile_model(source, reveal, input_range, top_k, tta)
         if labels is None and (embedded := metadata(source, "labels")):
             labels = parse_list(embedded, "the model's inkveil.labels")
         if labels is not None:

@@ -26,6 +26,13 @@ def check_scopes(key: str, held: Sequence[Scope], one_of: Sequence[Scope]) -> No
         raise Forbidden("missing_scope", f"the key {key} lacks the {' or '.join(one_of)} scope")
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 class Message(BaseModel):
     """JSON with no unknown fields, and with bytes in hexadecimal."""
 
@@ -38,13 +45,6 @@ class Message(BaseModel):
 class Address(Message):
     host: str
     port: int = Field(ge=1, le=65535)
-
-    @property
-    def is_loopback(self) -> bool:
-        try:
-            return ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
 
     @property
     def authority(self) -> str:
@@ -64,7 +64,7 @@ class Gateway(Service):
 
     @property
     def uses_tls(self) -> bool:
-        return self.tls or not self.is_loopback
+        return self.tls or not is_loopback(self.host)
 
     @property
     def url(self) -> str:

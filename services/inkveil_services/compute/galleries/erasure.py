@@ -9,7 +9,6 @@ from inkveil_services.compute.conversation import Signal
 from inkveil_services.compute.galleries.directory import unknown_subject
 from inkveil_services.compute.galleries.records import Subject, unknown_gallery
 from inkveil_services.compute.galleries.tombstones import Tombstone
-from inkveil_services.compute.ledger import PutSubjects
 from inkveil_services.compute.storage import Storage
 
 
@@ -18,21 +17,10 @@ async def find_target(
 ) -> tuple[Tombstone, list[Subject]]:
     name = operation.subject if isinstance(operation, DeleteSubject) else None
 
-    # A write that is pending here may be applied at a server that is down, and then will be here too.
-    writes = await storage.ledger.pending()
-
     def find(c: Connection) -> tuple[bytes, list[Subject]]:
         if (gallery := storage.records.by_name(c, request.tenant, operation.gallery)) is None:
             raise unknown_gallery(operation.gallery)
-        changes = [write.change for write in writes if write.target == gallery.id]
-        pending = [
-            s
-            for change in changes
-            if isinstance(change, PutSubjects)
-            for s in change.subjects
-            if s.name == name
-        ]
-        subjects = storage.records.named(c, gallery.id, [name] if name else []) + pending
+        subjects = storage.ledger.subjects_named(c, gallery.id, name) if name else []
         if name and not subjects:
             raise unknown_subject(operation, name)
         return gallery.id, subjects

@@ -6,6 +6,7 @@ from inkveil.wire.cluster import Message
 from inkveil.wire.operations import Nonce
 from inkveil_services.compute.galleries import vault
 from inkveil_services.compute.galleries.records import Records
+from inkveil_services.compute.ledger import Ledger
 
 ROWS_AT_ONCE = 10_000
 
@@ -20,8 +21,8 @@ class Tombstone(Message):
 
 
 class Tombstones:
-    def __init__(self, records: Records) -> None:
-        self._records, self._store = records, records.store
+    def __init__(self, records: Records, ledger: Ledger) -> None:
+        self._records, self._ledger, self._store = records, ledger, records.store
         self._table = self._store.tables["tombstones"]
 
     async def standing(self) -> list[Tombstone]:
@@ -58,7 +59,7 @@ class Tombstones:
 
     def _erase_subject(self, c: Connection, gallery: bytes, name: str) -> None:
         table = self._records.subject_table
-        for subject in self._records.named(c, gallery, [name]):
+        for subject in self._ledger.subjects_named(c, gallery, name):
             vault.destroy_key(self._records.home, gallery, subject.slot)
             c.execute(table.delete().where(table.c.gallery == gallery, table.c.slot == subject.slot))
 

@@ -25,14 +25,17 @@ class Compiled(NamedTuple):
     weights: Ring
 
 
-def compile_model(model: onnx.ModelProto, reveal: Reveal, input_range: float, top_k: int = 5) -> Compiled:
+def compile_model(
+    model: onnx.ModelProto, reveal: Reveal, input_range: float, top_k: int = 5, tta: bool = False
+) -> Compiled:
+    """`tta` lets clients rank sums of probabilities, from which views of their own choice can tell each term."""
     if not 0 < input_range <= MAX_INPUT_RANGE:
         raise BadInput("invalid_range", f"the input range must be above 0 and at most {MAX_INPUT_RANGE:,.0f}")
     network = read_network(model)
     first = next(iter(network.outputs.values()))
     scores, top_k = _class_scores(first, top_k)
-    # A vote reveals no more than the model does: of one that ranks for itself, only the label.
-    confidences = reveal == "top-k" or (reveal == "scores" and not _ranking_behind(first.layer))
+    all_revealed = reveal == "scores" and not _ranking_behind(first.layer)
+    confidences, voting = reveal == "top-k" or all_revealed, tta or all_revealed
     k = min(top_k, scores.shape[0]) if scores and confidences else 1
     ranked = _ranked(scores, k, confidences) if scores else []
     outputs = [_declared(*entry) for entry in network.outputs.items()] if reveal == "scores" else ranked
@@ -41,7 +44,7 @@ def compile_model(model: onnx.ModelProto, reveal: Reveal, input_range: float, to
         raise BadInput("not_a_classifier", detail)
     try:
         program, weights = Planner(input_range).plan(
-            network.source, [layer for _, layer in outputs], scores, k, confidences
+            network.source, [layer for _, layer in outputs], scores if voting else None, k, confidences
         )
     except ValidationError as error:
         raise BadInput("model_too_large", first_cause(error)) from None
@@ -52,7 +55,7 @@ def compile_model(model: onnx.ModelProto, reveal: Reveal, input_range: float, to
         reveal=reveal,
         classes=None if scores is None else scores.shape[0],
         outputs=tuple(output for output, _ in outputs),
-        voted=tuple(output for output, _ in ranked),
+        voted=tuple(output for output, _ in ranked if voting),
     )
     return Compiled(signature, program, weights)
 

@@ -33,7 +33,7 @@ class Signature(BaseModel):
     """None if the outputs do not rank one list of classes."""
     outputs: tuple[Output, ...]
     voted: tuple[Output, ...]
-    """What it gives in their place for several views of each sample; nothing if it has no classes."""
+    """What it gives in their place for several views of each sample; nothing if it allows no such vote."""
 
     def outputs_for(self, views: int) -> tuple[Output, ...]:
         return self.outputs if views == 1 else self.voted
