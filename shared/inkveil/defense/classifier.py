@@ -28,7 +28,8 @@ def classify(name: str, samples: Sequence[Sample], defense: Defense = "tta") -> 
     if defense not in get_args(Defense):
         raise BadInput("unknown_defense", f"the defences are {', '.join(get_args(Defense))}, not {defense!r}")
     network = runtime(name, "hardened" if defense == "tta" else "plain")
-    return network.labels, defend(network, ink_series(name, samples), defense, np.random.default_rng())
+    series = ink_series(name, samples)[:, : network.channels]
+    return network.labels, defend(network, series, defense, np.random.default_rng())
 
 
 def classifier_path(name: str, weights: Weights) -> Path:

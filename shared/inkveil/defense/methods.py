@@ -8,8 +8,9 @@ from numpy.random import Generator
 from inkveil.defense.kinds import Defense
 from inkveil.defense.transforms import Series, make_views
 
-NOISE = 0.15
-"""The standard deviation of the `noise` defence, and of each noise layer of `rse`."""
+# The paper's noise is 0.15 everywhere, on ink of an unstated scale. On ours a quarter of its ε gives its
+# results, so the noise on the ink is a quarter too. Hidden layers are normalised, and keep its value.
+INPUT_NOISE, LAYER_NOISE = 0.0375, 0.15
 ENSEMBLE = 5
 
 # Small enough that a pass stays in the processor's cache, and that memory does not grow with a request.
@@ -18,7 +19,7 @@ _SAMPLES_A_PASS = 64
 
 class Scorer(Protocol):
     def scores(self, series: Series, noise: Generator | None = None) -> Series:
-        """The logits. Given a generator, `NOISE` is added to the input of every convolution."""
+        """The logits. Given a generator, `LAYER_NOISE` is added before each convolution but the first."""
 
 
 def defend(network: Scorer, series: Series, defense: Defense, rng: Generator, scale: float = 1.0) -> Series:
@@ -46,14 +47,11 @@ def _views(series: Series, defense: Defense, rng: Generator, scale: float) -> Se
             return make_views(series, rng, scale)
         case "none":
             return series[:, None]
-        case "noise":
-            return (series + rng.standard_normal(series.shape, np.float32) * np.float32(NOISE * scale))[
-                :, None
-            ]
+        case "noise" | "rse":
+            shape = (len(series), ENSEMBLE if defense == "rse" else 1, *series.shape[1:])
+            return series[:, None] + rng.standard_normal(shape, np.float32) * np.float32(INPUT_NOISE * scale)
         case "median":
             left, right = series[..., :-2], series[..., 2:]
             smooth = series.copy()
             smooth[..., 1:-1] = series[..., 1:-1].clip(np.minimum(left, right), np.maximum(left, right))
             return smooth[:, None]
-        case "rse":
-            return series[:, None].repeat(ENSEMBLE, 1)

@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 from numpy.random import Generator
 
-from inkveil.defense.methods import NOISE
+from inkveil.defense.methods import LAYER_NOISE
 from inkveil.defense.transforms import Series
 from inkveil.sdk.model_file import load_model, metadata
 
@@ -20,6 +20,7 @@ class Runtime:
     def __init__(self, path: Path) -> None:
         self._model = load_model(path)
         self._session = _session(self._model)
+        self.channels: int = self._session.get_inputs()[0].shape[1]
         self.labels: tuple[str, ...] = tuple(json.loads(metadata(self._model, "labels") or "[]"))
 
     def scores(self, series: Series, noise: Generator | None = None) -> Series:
@@ -27,7 +28,9 @@ class Runtime:
         if noise is not None:
             session = self._noisy
             for port in session.get_inputs()[1:]:
-                feed[port.name] = noise.standard_normal((len(series), *port.shape[1:]), np.float32) * NOISE
+                feed[port.name] = (
+                    noise.standard_normal((len(series), *port.shape[1:]), np.float32) * LAYER_NOISE
+                )
         scores: Series = session.run(None, feed)[0]
         return scores
 
@@ -37,14 +40,12 @@ class Runtime:
         model = onnx.shape_inference.infer_shapes(self._model)
         graph = model.graph
         types = {value.name: value.type for value in (*graph.input, *graph.value_info)}
-        for index, node in reversed(list(enumerate(graph.node))):
-            if node.op_type == "Conv":
-                source = node.input[0]
-                node.input[0] = f"{source}.noisy"
-                graph.input.append(onnx.helper.make_value_info(f"{source}.noise", types[source]))
-                graph.node.insert(
-                    index, onnx.helper.make_node("Add", [source, f"{source}.noise"], node.input[:1])
-                )
+        convolutions = [(index, node) for index, node in enumerate(graph.node) if node.op_type == "Conv"]
+        for index, node in reversed(convolutions[1:]):
+            source, noise = node.input[0], f"{node.name}.noise"
+            node.input[0] = f"{node.name}.noisy"
+            graph.input.append(onnx.helper.make_value_info(noise, types[source]))
+            graph.node.insert(index, onnx.helper.make_node("Add", [source, noise], node.input[:1]))
         return _session(model)
 
 

@@ -53,7 +53,7 @@ def make_views(series: ArrayLike, rng: Generator, scale: float = 1.0) -> Series:
 
 def draw(shape: tuple[int, ...], rng: Generator, scale: float = 1.0) -> Draw:
     count, _, steps = shape
-    time = np.arange(steps, dtype=np.float32) / (steps - 1)
+    time = (np.arange(steps) / (steps - 1)).astype(np.float32)
     places = np.stack([warp(time, count, rng) for warp in (_slice, _warp_time, _warp_window)], axis=1)
     places *= steps - 1
     before = np.minimum(np.floor(places), steps - 2)

@@ -15,6 +15,8 @@ RESTARTS = 3
 
 _DRAWS_A_STEP, _DRAWS_TO_CHOOSE = 2, 8
 _MOMENTUM = 0.6
+_RANDOM_START, _FIRST_STRIDE = 0.2, 0.7
+_SMOOTH_SHARE, _SMOOTHING_PASSES = 0.4, 3
 _BATCH = 64
 
 
@@ -50,20 +52,33 @@ class Adaptive:
         if restart:
             others = self._scores(clean, _DRAWS_A_STEP).mean(1).scatter(1, targets[:, None], -torch.inf)
             rivals = others.argsort(1, descending=True)[:, restart % (others.shape[1] - 1)]
-        change = torch.from_numpy(self.rng.uniform(-self.epsilon, self.epsilon, clean.shape)).float()
+        bound = self.epsilon * (torch.arange(clean.shape[1]) < self.victim.movable)[:, None]
+        change = (
+            torch.from_numpy(self.rng.uniform(-_RANDOM_START, _RANDOM_START, clean.shape)).float() * bound
+        )
         heading = torch.zeros_like(clean)
         for step in range(self.steps):
             change.requires_grad_()
             lead = _lead(self._scores(clean + change, _DRAWS_A_STEP), targets, rivals)
             slope = torch.autograd.grad(lead.sum(), change)[0].nan_to_num()
+            # Resampling makes the gradient of jagged ink erratic, so bend the path before roughening it.
+            if self.victim.takes_ink and step < _SMOOTH_SHARE * self.steps:
+                slope = _smoothed(slope)
             heading = _MOMENTUM * heading + slope / slope.abs().mean((1, 2), keepdim=True).clamp_min(1e-20)
-            stride = self.epsilon * (1 + math.cos(math.pi * step / self.steps)) / 2
-            change = (change.detach() + stride * heading.sign()).clamp(-self.epsilon, self.epsilon)
+            stride = _FIRST_STRIDE * self.epsilon * (1 + math.cos(math.pi * step / self.steps)) / 2
+            change = (change.detach() + stride * heading.sign()).clamp(-bound, bound)
         return clean + change
 
     def _scores(self, sent: Tensor, draws: int) -> Tensor:
         random = self.defense not in ("none", "median")
         return self.victim.log_probabilities(sent, self.defense, self.rng, draws if random else 1)
+
+
+def _smoothed(values: Tensor) -> Tensor:
+    for _ in range(_SMOOTHING_PASSES):
+        padded = torch.nn.functional.pad(values, (1, 1), "replicate")
+        values = (padded[..., :-2] + 2 * values + padded[..., 2:]) / 4
+    return values
 
 
 def _lead(scores: Tensor, targets: Tensor, rivals: Tensor | None = None) -> Tensor:

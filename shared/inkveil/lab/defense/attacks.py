@@ -4,7 +4,6 @@ As in the paper, they change the network's input itself, after any resampling.
 """
 
 import os
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -42,21 +41,31 @@ def carlini_wagner(victim: Victim, clean: Tensor, targets: Tensor) -> Tensor:
     """The nearest misread input that it finds, however far. Where it finds none, the clean input."""
     found = _run(_CARLINI_WAGNER, victim, clean, targets)
     # Foolbox reports a failure as all zeros, which a network is likely to misread too.
-    won = found.flatten(1).any(1) & (victim.graph(found).argmax(1) != targets)
+    misread = victim.graph(found[:, : victim.graph.channels]).argmax(1) != targets
+    won = found[:, : victim.movable].flatten(1).any(1) & misread
     return torch.where(won[:, None, None], found, clean)
 
 
 def _run(attack: Any, victim: Victim, clean: Tensor, targets: Tensor, **options: float) -> Tensor:
     """Foolbox works at the scale of ink, and within a box so wide that it never binds."""
-    unit = clean / victim.scale
-    reach = float(unit.abs().max()) + 1 + options.get("epsilon", 0)
-    network = _Function(lambda x: victim.graph(x * victim.scale)).eval()
-    model = foolbox.PyTorchModel(network, (-reach, reach), "cpu")
-    batches = zip(torch.split(unit, _BATCH), torch.split(targets, _BATCH), strict=True)
-    return torch.cat([attack.run(model, x, y, **options) for x, y in batches]).detach() * victim.scale
+    found = []
+    for batch, classes in zip(torch.split(clean, _BATCH), torch.split(targets, _BATCH), strict=True):
+        unit, fixed = batch[:, : victim.movable] / victim.scale, batch[:, victim.movable :]
+        reach = float(unit.abs().max()) + 1 + options.get("epsilon", 0)
+        model = foolbox.PyTorchModel(_Movable(victim, fixed).eval(), (-reach, reach), "cpu")
+        found.append(
+            torch.cat([attack.run(model, unit, classes, **options).detach() * victim.scale, fixed], 1)
+        )
+    return torch.cat(found)
 
 
-class _Function(nn.Module):
-    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+class _Movable(nn.Module):
+    """The network as a function of only the channels that an attacker may change."""
+
+    def __init__(self, victim: Victim, fixed: Tensor) -> None:
         super().__init__()
-        self.forward = function
+        self.victim, self.fixed = victim, fixed
+
+    def forward(self, unit: Tensor) -> Tensor:
+        graph = self.victim.graph
+        return graph(torch.cat([unit * self.victim.scale, self.fixed], 1)[:, : graph.channels])

@@ -3,27 +3,33 @@
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn.functional import pad
 
 from inkveil.defense.kinds import Defense
-from inkveil.defense.methods import ENSEMBLE, NOISE
-from inkveil.defense.series import LEAST_PACE, REACH, TINY
+from inkveil.defense.methods import ENSEMBLE, INPUT_NOISE
+from inkveil.defense.series import LEAST_PACE, LIFTED, REACH, TINY, XY
 from inkveil.defense.transforms import draw
 
 
-def read_as_ink(points: Tensor, steps: int | None = None) -> Tensor:
-    """`trace_series` of pen paths given as (batch, 2, points). By default as many steps as points."""
+def read_as_ink(series: Tensor) -> Tensor:
+    """`trace_series` of the `strokes_of` each series."""
+    points = series[:, :XY]
     low, high = points.amin(2, keepdim=True), points.amax(2, keepdim=True)
     points = (2 * points - low - high) / (high - low).amax(1, keepdim=True).clamp_min(TINY)
     moves = _lengths(points.diff())
     length = moves.sum(1, keepdim=True)
 
-    even = torch.linspace(0, 1, steps or points.shape[2])
+    even = torch.linspace(0, 1, points.shape[2])
     middles = length * (even[1:] + even[:-1]) / 2
     behind, ahead = (middles - REACH).clamp_min(0), torch.minimum(middles + REACH, length)
     chords = _interpolate(points, *_locate(moves, ahead)) - _interpolate(points, *_locate(moves, behind))
     paces = _lengths(chords) / (ahead - behind + TINY) + LEAST_PACE
     before, beyond = _locate(paces, paces.sum(1, keepdim=True) * even)
-    return _interpolate(points, *_locate(moves, length * (before + beyond) / paces.shape[1]))
+    stops = length * (before + beyond) / paces.shape[1]
+    in_air = pad((moves * (series[:, XY, 1:] > LIFTED)).cumsum(1), (1, 0))
+    path = _interpolate(torch.cat([points, in_air[:, None]], 1), *_locate(moves, stops))
+    lifted = pad(path[:, XY].diff() / (stops.diff() + TINY), (1, 0))
+    return torch.cat([path[:, :XY], lifted[:, None]], 1)
 
 
 def views(series: Tensor, defense: Defense, rng: Generator, scale: float = 1.0) -> Tensor:
@@ -35,13 +41,12 @@ def views(series: Tensor, defense: Defense, rng: Generator, scale: float = 1.0) 
             return torch.stack([series, series + noise, *warped], 1)
         case "none":
             return series[:, None]
-        case "noise":
-            return (series + NOISE * scale * normal(series, rng))[:, None]
+        case "noise" | "rse":
+            copies = series[:, None].expand(-1, ENSEMBLE if defense == "rse" else 1, -1, -1)
+            return copies + INPUT_NOISE * scale * normal(copies, rng)
         case "median":
             middles = torch.stack([series[..., :-2], series[..., 1:-1], series[..., 2:]]).median(0).values
             return torch.cat([series[..., :1], middles, series[..., -1:]], 2)[:, None]
-        case "rse":
-            return series[:, None].expand(-1, ENSEMBLE, -1, -1)
 
 
 def normal(like: Tensor, rng: Generator) -> Tensor:

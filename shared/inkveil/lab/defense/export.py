@@ -52,7 +52,7 @@ def export(network: Classifier, labels: Sequence[str], path: Path) -> None:
     graph = helper.make_graph(
         nodes,
         path.stem,
-        [helper.make_tensor_value_info("ink", TensorProto.FLOAT, ["batch", 2, STEPS])],
+        [helper.make_tensor_value_info("ink", TensorProto.FLOAT, ["batch", network.channels, STEPS])],
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["batch", len(labels)])],
         constants,
     )

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from inkveil.defense.series import strokes_of
 from inkveil.defense.transforms import Series
 from inkveil.ink.traces import Indices
 from inkveil.lab.defense.results import ROWS, Exhibit
@@ -72,7 +74,7 @@ def examples(
         ):
             colour = "black" if read == target else _WRONG
             for series, shade, width in ((before, "#cccccc", 3), (sent, colour, 1)):
-                axes.plot(*(series if ink else series[:1]), color=shade, linewidth=width)
+                _draw(axes, series, ink, shade, width)
             if ink:
                 axes.set(xlim=(-1.3, 1.3), ylim=(1.3, -1.3), aspect="equal")
             axes.set(xticks=[], yticks=[])
@@ -80,6 +82,14 @@ def examples(
                 f"{_short(labels[target])} → {_short(labels[read])}", size=9, color=colour, parse_math=False
             )
     return _url(figure)
+
+
+def _draw(axes: Axes, series: Series, ink: bool, colour: str, width: float) -> None:
+    if not ink:
+        axes.plot(series[0], color=colour, linewidth=width)
+        return
+    for stroke in strokes_of(series):
+        axes.plot(stroke.x, stroke.y, "-" if len(stroke.x) > 1 else ",", color=colour, linewidth=width)
 
 
 def _short(label: str) -> str:

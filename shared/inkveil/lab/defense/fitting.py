@@ -10,12 +10,12 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from inkveil.defense.series import trace_series
-from inkveil.defense.transforms import VIEWS, Series
+from inkveil.defense.series import XY, trace_series
+from inkveil.defense.transforms import VIEWS, make_views
 from inkveil.ink.traces import Indices
 from inkveil.lab.augment import augment
 from inkveil.lab.corpus import Corpus
-from inkveil.lab.defense.differentiable import read_as_ink, views
+from inkveil.lab.defense.differentiable import read_as_ink
 from inkveil.lab.defense.networks import Classifier
 from inkveil.lab.fit import Loss
 
@@ -24,15 +24,18 @@ _PAPER_BATCH, _PAPER_RATE = 256, 1e-3
 _BATCH = 512
 _WEIGHT_DECAY = 0.05
 _WARM_UP = 0.03
-_AUGMENTED = 0.7
+_AUGMENTED = 0.4
+_RESIZING = 0.08
 # Above the default ε of the attacks, because training's few steps find less than their many.
-_EPSILON = 0.07
+_EPSILON = 0.075
+_RANDOM_START, _STRIDE = 0.5, 1.0
 
 
 class Hardening(NamedTuple):
     epochs: int
     rate: float
     attack_steps: int
+    """At least 2: against one step the network learns to blunt that step, and stays open to more."""
 
 
 def fit_plain(network: Classifier, corpus: Corpus, iterations: int, rng: Generator) -> Iterator[int]:
@@ -53,7 +56,7 @@ def fit_plain(network: Classifier, corpus: Corpus, iterations: int, rng: Generat
 def fit_hardened(
     network: Classifier, corpus: Corpus, loss: Loss, plan: Hardening, rng: Generator
 ) -> Iterator[int]:
-    """Train on one random view of attacked, augmented ink, yielding the number of each epoch as it ends."""
+    """Train on attacked views of augmented ink, yielding the number of each epoch as it ends."""
     batches = math.ceil(len(corpus) / _BATCH)
     steps = plan.epochs * batches
     optimizers = _optimizers(network, plan.rate)
@@ -66,14 +69,11 @@ def fit_hardened(
     network.train()
     for epoch in range(1, plan.epochs + 1):
         for rows in np.array_split(rng.permutation(len(corpus)), batches):
-            ink, targets = (
-                torch.from_numpy(_varied(corpus, rows, rng)),
-                torch.from_numpy(corpus.targets[rows]),
-            )
-            attacked = read_as_ink(_attacked(network, ink, targets, loss, plan.attack_steps))
-            view = views(attacked, "tta", rng)[torch.arange(len(rows)), torch.randint(VIEWS, (len(rows),))]
+            targets = torch.from_numpy(corpus.targets[rows])
+            attacked = _attacked(network, _varied(corpus, rows, rng), targets, loss, plan.attack_steps)
+            sizes = torch.empty(len(rows), 1, 1).uniform_(1 - _RESIZING, 1 + _RESIZING)
             network.zero_grad()
-            torch.autograd.backward(loss(network(view), targets))
+            torch.autograd.backward(loss(network(attacked * sizes), targets))
             for optimizer, schedule in zip(optimizers, schedules, strict=True):
                 optimizer.step()
                 schedule.step()
@@ -90,19 +90,29 @@ def _optimizers(network: Classifier, rate: float) -> list[torch.optim.Optimizer]
     ]
 
 
-def _varied(corpus: Corpus, rows: Indices, rng: Generator) -> Series:
+def _varied(corpus: Corpus, rows: Indices, rng: Generator) -> Tensor:
+    """One random view of each character, most of them augmented first."""
     changed = math.ceil(len(rows) * _AUGMENTED)
     series = trace_series(corpus.traces.take(rows))
     series[:changed] = trace_series(augment(corpus.traces.take(rows[:changed]), rng))
-    return series
+    return torch.from_numpy(
+        make_views(series, rng)[np.arange(len(rows)), rng.integers(VIEWS, size=len(rows))]
+    )
 
 
-def _attacked(network: Classifier, ink: Tensor, targets: Tensor, loss: Loss, steps: int) -> Tensor:
-    change = torch.empty_like(ink).uniform_(-_EPSILON, _EPSILON)
+def _attacked(network: Classifier, clean: Tensor, targets: Tensor, loss: Loss, steps: int) -> Tensor:
+    """Every other character is attacked as ink, and the rest at the network's input: neither covers the other."""
+
+    def received(sent: Tensor) -> Tensor:
+        series = sent.clone()
+        series[::2] = read_as_ink(sent[::2])
+        return series
+
+    bound = _EPSILON * (torch.arange(clean.shape[1]) < XY)[:, None]
+    change = torch.empty_like(clean).uniform_(-_RANDOM_START, _RANDOM_START) * bound
+    stride = _STRIDE * _EPSILON / math.sqrt(steps)
     for _ in range(steps):
         change.requires_grad_()
-        (slope,) = torch.autograd.grad(loss(network(read_as_ink(ink + change)), targets), change)
-        change = (change.detach() + 1.5 * _EPSILON / math.sqrt(steps) * slope.sign()).clamp(
-            -_EPSILON, _EPSILON
-        )
-    return ink + change
+        (slope,) = torch.autograd.grad(loss(network(received(clean + change)), targets), change)
+        change = (change.detach() + stride * slope.sign()).clamp(-bound, bound)
+    return received(clean + change)

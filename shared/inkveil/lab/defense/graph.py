@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import pad
 
-from inkveil.defense.methods import NOISE
+from inkveil.defense.methods import LAYER_NOISE
 from inkveil.defense.transforms import Series
 from inkveil.errors import BadInput
 from inkveil.lab.defense.differentiable import normal
@@ -36,14 +36,19 @@ class Graph:
         while isinstance(output.action, layers.Normalization | instructions.Reshape):
             output = output.operands[0]
         self._layers = layers.ancestry([output])
+        self._noisy = [
+            layer
+            for layer in self._layers
+            if isinstance(layer.action, layers.Convolution) and layer.action.windows
+        ][1:]
         self._constants = {layer: _constant(layer.action) for layer in self._layers}
 
     def __call__(self, series: Tensor, noise: Generator | None = None) -> Tensor:
         values = {self._layers[0]: series[:, None]}
         for layer in self._layers[1:]:
             x, *others = (values[operand] for operand in layer.operands)
-            if noise is not None and isinstance(layer.action, layers.Convolution) and layer.action.windows:
-                x = x + NOISE * normal(x, noise)
+            if noise is not None and layer in self._noisy:
+                x = x + LAYER_NOISE * normal(x, noise)
             values[layer] = _run(layer, self._constants[layer], x, *others)
         return values[self._layers[-1]].flatten(1)
 

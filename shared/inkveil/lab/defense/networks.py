@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool2d
 
-from inkveil.defense.series import STEPS
+from inkveil.defense.series import STEPS, XY
 
 
 class Design(NamedTuple):
+    channels: int
     convolutions: tuple[tuple[int, int], ...]
     """Filters and kernel of each."""
     pooled: bool
@@ -21,9 +22,13 @@ class Design(NamedTuple):
     """Whether it first subtracts the mean point. An attacker can move the bounding box by moving two points."""
 
 
-PAPER = Design(((64, 3), (128, 3), (128, 3), (128, 3)), pooled=True, hidden=512, dropout=0.5, centred=False)
+PAPER = Design(
+    XY, ((64, 3), (128, 3), (128, 3), (128, 3)), pooled=True, hidden=512, dropout=0.5, centred=False
+)
 # It runs once for each view, and five views must not double the time of a request.
-LEAN = Design(((64, 7), (96, 5), (128, 3), (160, 3)), pooled=False, hidden=320, dropout=0.0, centred=True)
+LEAN = Design(
+    XY + 1, ((64, 7), (128, 5), (160, 3), (192, 3)), pooled=False, hidden=320, dropout=0.0, centred=True
+)
 
 
 class Block(nn.Module):
@@ -48,9 +53,9 @@ class Block(nn.Module):
 class Classifier(nn.Module):
     def __init__(self, design: Design, classes: int) -> None:
         super().__init__()
-        self.centred = design.centred
+        self.channels, self.centred = design.channels, design.centred
         self.blocks = nn.Sequential()
-        inputs, steps = 2, STEPS
+        inputs, steps = design.channels, STEPS
         for filters, kernel in design.convolutions:
             self.blocks.append(Block(inputs, filters, kernel, design.pooled))
             inputs, steps = filters, (steps + (not design.pooled)) // 2
@@ -59,6 +64,7 @@ class Classifier(nn.Module):
         self.head = nn.Linear(design.hidden, classes)
 
     def forward(self, series: Tensor) -> Tensor:
+        series = series[:, : self.channels]
         if self.centred:
             series = series - series.mean(2, keepdim=True)
         # bfloat16 nearly doubles the speed where the processor has it, and is far slower where it does not.

@@ -5,6 +5,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
+from inkveil.defense.series import XY
 from inkveil.defense.transforms import Series
 from inkveil.ink.traces import Mask
 
@@ -19,7 +20,7 @@ _GRID = 100.37
 
 def ink_marks(series: Series) -> Marks:
     """A 64-bit hash of each resampled character."""
-    cells = np.rint(series * _GRID).astype(np.int8)
+    cells = np.rint(series[:, :XY] * _GRID).astype(np.int8)
     return np.frombuffer(b"".join(blake2b(row.tobytes(), digest_size=8).digest() for row in cells), "<u8")
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from inkveil import bundled
 from inkveil.defense.classifier import classifier_path, runtime
-from inkveil.defense.series import ink_series
+from inkveil.defense.series import XY, ink_series
 from inkveil.defense.transforms import Series
 from inkveil.errors import BadInput, NotFound
 from inkveil.ink.features import FEATURES, ink_features
@@ -89,17 +89,17 @@ def _own(path: Path, data: Sequence[Sample], limit: int, labels: Sequence[str] |
     kind: Input = "series"
     if metadata(source, "features") == FEATURES:
         kind = "ink features"
-    elif graph.channels == 2 and choice.samples[0].strokes:
+    elif graph.channels == XY and choice.samples[0].strokes:
         kind = "ink"
     # Every sample is checked, so that an error gives its place in the data.
     for index, sample in enumerate(data):
         _check(sample, f"samples[{index}]", path.name, graph, kind)
     clean = _rows(path.name, choice.samples, graph, kind)
-    if clean.shape[1:] != (graph.channels, graph.steps):
+    if kind == "ink features" and clean.shape[1:] != (graph.channels, graph.steps):
         raise BadInput(
             "unsupported_model", f"{path.name} names the features {FEATURES}, but has another shape"
         )
-    if not np.isfinite(graph.scores(clean[:1])).all():
+    if not np.isfinite(graph.scores(clean[:1, : graph.channels])).all():
         raise BadInput("invalid_model", f"{path.name} gives a score that is a NaN or an infinity")
     scale = 1.0 if kind != "series" else float(np.ptp(clean, axis=2).max(1).mean() / 2) or 1.0
     victim = Victim(graph, graph, kind == "ink", scale)

@@ -22,12 +22,13 @@ from inkveil.lab.defense.split import SEEN_FILE, in_random_test, ink_marks
 from inkveil.lab.fit import smoothed_loss
 from inkveil.lab.recognizers import ALPHABETS
 
-EPOCHS = 40
+EPOCHS = 27
 
 _SEED = 0
-_PLAIN_ITERATIONS_AN_EPOCH = 50
-_TRUNK_RATE, _TUNING_RATE = 6e-3, 1.5e-3
-_TUNING_SHARE = 0.2
+_PLAIN_ITERATIONS_AN_EPOCH = 80
+_TRUNK_RATE, _TUNING_RATE = 8e-3, 4e-3
+# Epochs of tuning for each of the trunk's. An epoch of alnum takes as long as the other three together.
+_TUNING_SHARES = {"digits": 0.9, "upper": 0.6, "lower": 0.6, "alnum": 0.1}
 _CASES = torch.tensor([symbol.isupper() - symbol.islower() for symbol in SYMBOLS])
 
 
@@ -50,17 +51,17 @@ def train_classifiers(
 
     rng = _seeded()
     trunk = Classifier(LEAN, len(SYMBOLS))
-    for epoch in fit_hardened(trunk, training, _trunk_loss, Hardening(epochs, _TRUNK_RATE, 1), rng):
+    for epoch in fit_hardened(trunk, training, _trunk_loss, Hardening(epochs, _TRUNK_RATE, 2), rng):
         progress("trunk", epoch, epochs)
 
     accuracies = {}
-    tuning = Hardening(math.ceil(epochs * _TUNING_SHARE), _TUNING_RATE, 2)
     iterations = epochs * _PLAIN_ITERATIONS_AN_EPOCH
     for name, labels in ALPHABETS.items():
         classes = _classes(labels)
         own, own_test = training.narrowed(classes), test.narrowed(classes)
 
         stage, rng, network = f"{name}-hardened", _seeded(), trunk.narrowed(classes)
+        tuning = Hardening(math.ceil(epochs * _TUNING_SHARES[name]), _TUNING_RATE, attack_steps=3)
         for epoch in fit_hardened(network, own, smoothed_loss, tuning, rng):
             progress(stage, epoch, tuning.epochs)
         accuracies[stage] = _finish(network, labels, out / f"{stage}.onnx", own_test, "tta")
@@ -105,5 +106,6 @@ def _trunk_loss(scores: Tensor, targets: Tensor) -> Tensor:
 
 def _finish(network: Classifier, labels: str, path: Path, test: Corpus, defense: Defense) -> float:
     export(network, labels, path)
-    probabilities = defend(Runtime(path), trace_series(test.traces), defense, np.random.default_rng(_SEED))
+    series = trace_series(test.traces)[:, : network.channels]
+    probabilities = defend(Runtime(path), series, defense, np.random.default_rng(_SEED))
     return float(np.mean(probabilities.argmax(1) == test.targets))

@@ -25,7 +25,7 @@ _BASELINES: tuple[Defense, ...] = ("none", "rse", "noise", "median", "tta")
 _CURVE = (0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0, 2.0)
 _FIRST_EPSILON = 0.05
 _PAPER_BAND = (0.40, 0.55)
-_SEARCH_RANGE, _SEARCH_STEPS = (1e-4, 4.0), 9
+_SEARCH_REACH, _SEARCH_STEPS = 256.0, 9
 
 
 class Defended(NamedTuple):
@@ -64,7 +64,7 @@ class Trial:
         return self._unaware(CW, lambda victim: carlini_wagner(victim, self.subject.clean, self.targets))
 
     def default_epsilon(self) -> float:
-        """0.05 if PGD then leaves the undefended network where the paper's does, and else the ε that does."""
+        """The ε nearest to 0.05 at which PGD leaves the undefended network where the paper's does."""
         victim, (least, most) = self.subject.plain, _PAPER_BAND
 
         def survivors(epsilon: float) -> float:
@@ -72,15 +72,17 @@ class Trial:
             return _share(self._read("none", sent.numpy()) == self.targets.numpy())
 
         first = _rounded(_FIRST_EPSILON * victim.scale)
-        if least <= survivors(first) <= most or self.accuracy(self.clean)["None"]["none"] <= most:
+        left = survivors(first)
+        if least <= left <= most or self.accuracy(self.clean)["None"]["none"] < least:
             return first
-        low, high = (end * victim.scale for end in _SEARCH_RANGE)
-        misses = {}
+        # `far` always gets PGD into the band or past it, and closes in on `near`, which never does.
+        too_weak = left > most
+        near, far = first, first * _SEARCH_REACH ** (1 if too_weak else -1)
         for _ in range(_SEARCH_STEPS):
-            epsilon = _rounded((low * high) ** 0.5)
-            misses[epsilon] = survivors(epsilon) - (least + most) / 2
-            low, high = (epsilon, high) if misses[epsilon] > 0 else (low, epsilon)
-        return min(misses, key=lambda epsilon: abs(misses[epsilon]))
+            middle = _rounded((near * far) ** 0.5)
+            left = survivors(middle)
+            near, far = (near, middle) if (left <= most if too_weak else left >= least) else (middle, far)
+        return far
 
     def bounded(self, epsilon: float, progress: Callable[[int, int], None]) -> list[Exhibit]:
         """Every attack that stays within ε, against every defence."""
@@ -99,7 +101,9 @@ class Trial:
             # The baselines fall without restarts, so the effort goes to the defence that is relied on.
             restarts = RESTARTS if row == self.default else 1
             found = Adaptive(*defended, epsilon, self.rng, self.steps, restarts)(clean, self.targets)
-            exhibits.append(Exhibit("Adaptive", row, found.numpy(), self._read(row, defended.victim.receive(found))))
+            exhibits.append(
+                Exhibit("Adaptive", row, found.numpy(), self._read(row, defended.victim.receive(found)))
+            )
             progress(done, len(self.rows))
         return exhibits
 
@@ -152,7 +156,9 @@ class Trial:
                 (name, "hardened", send(self.subject.hardened)),
                 (f"{name}, transferred", "hardened", sent),
             ]
-        return [Exhibit(attack, row, ink.numpy(), self._read(row, ink.numpy())) for attack, row, ink in meetings]
+        return [
+            Exhibit(attack, row, ink.numpy(), self._read(row, ink.numpy())) for attack, row, ink in meetings
+        ]
 
     def _read(self, row: str, series: Series) -> Indices:
         victim, defense = self.rows[row]
