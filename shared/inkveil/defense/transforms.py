@@ -41,7 +41,7 @@ def make_views(series: ArrayLike, rng: Generator, scale: float = 1.0) -> Series:
     count, channels, steps = values.shape
     noise, before, beyond = draw(values.shape, rng, scale)
     flat = before[:, :, None] + steps * np.arange(count * channels).reshape(count, 1, channels, 1)
-    left, right = values.ravel()[flat], values.ravel()[1:][flat]
+    left, right = values.take(flat), values.ravel()[1:].take(flat)
     views = np.empty((count, VIEWS, channels, steps), np.float32)
     views[:, 0], views[:, 1], views[:, 2:] = (
         values,
