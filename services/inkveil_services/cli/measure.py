@@ -73,7 +73,7 @@ def attack(
         float | None, typer.Option(min=0, help="For ink scaled to ±1.", show_default="calibrated")
     ] = None,
     limit: Annotated[int, typer.Option(min=1, help="Samples to attack.")] = 200,
-    steps: Annotated[int | None, typer.Option(min=1, help="Of the iterative attacks.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Of the adaptive attacker.")] = None,
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Keep samples that it was trained on.")
     ] = False,

@@ -36,6 +36,7 @@ def serve(role: str, folder: Path, host: str | None, supervised: bool) -> None:
     module = import_module(f"inkveil_services.{role.partition('-')[0]}.service")
     # A full collection of the libraries' own objects would stall a request for tens of milliseconds.
     gc.freeze()
+    gc.set_threshold(20_000)
     if role == "dealer":
         uvloop.run(module.DealerService(folder).run(host))
     elif role in cluster.server_roles:

@@ -15,6 +15,7 @@ from inkveil.lab.corpus import SYMBOLS, Corpus
 from inkveil.lab.export import export
 from inkveil.lab.fit import best_temperature, fit, score, smoothed_loss
 from inkveil.lab.network import Network
+from inkveil.lab.preparation import prepare
 
 ALPHABETS = {
     "digits": string.digits,
@@ -42,8 +43,9 @@ def train_recognizers(
 
     `progress` is told the stage ("trunk" or a name), the epochs done and the epochs in all.
     """
-    epochs = EPOCHS if epochs is None else epochs
-    _check_request(names, epochs, out)
+    if not names or not set(names) <= set(ALPHABETS):
+        raise BadInput("unknown_model", f"name one or more of {', '.join(ALPHABETS)}, not {list(names)}")
+    epochs = prepare(out, epochs, EPOCHS)
     corpus = Corpus.read(data)
     classes = {name: [SYMBOLS.index(symbol) for symbol in ALPHABETS[name]] for name in names}
     splits = {name: _split(name, corpus.narrowed(classes[name])) for name in names}
@@ -66,18 +68,6 @@ def train_recognizers(
         export(network, ALPHABETS[name], temperature, seen, out / f"{name}.onnx")
         accuracies[name] = {"validation": _accuracy(network, validation), "test": _accuracy(network, test)}
     return accuracies
-
-
-def _check_request(names: Sequence[str], epochs: int, out: Path) -> None:
-    """Fail now, not after minutes of training."""
-    if not names or not set(names) <= set(ALPHABETS):
-        raise BadInput("unknown_model", f"name one or more of {', '.join(ALPHABETS)}, not {list(names)}")
-    if epochs < 1:
-        raise BadInput("bad_epochs", f"training takes at least 1 epoch, not {epochs}")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput("bad_folder", f"{out}: {error.strerror}") from error
 
 
 def _split(name: str, corpus: Corpus) -> tuple[Corpus, Corpus, Corpus]:

@@ -15,6 +15,7 @@ from inkveil.ink.datasets.split import is_held_out, is_validation
 from inkveil.ink.splitting import ROUNDS, WEIGHTS_FILE, Weights, affinities, gather, read_weights
 from inkveil.ink.splitting_features import Layout
 from inkveil.lab.corpus import SYMBOLS
+from inkveil.lab.preparation import prepare
 from inkveil.lab.splitter_strings import Composer, Style
 
 EPOCHS = 80
@@ -74,13 +75,7 @@ def train_splitter(
 
     `progress` is told the stage ("splitter"), the epochs done and the epochs in all.
     """
-    epochs = EPOCHS if epochs is None else epochs
-    if epochs < 1:
-        raise BadInput("bad_epochs", f"training takes at least 1 epoch, not {epochs}")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput("bad_folder", f"{out}: {error.strerror}") from error
+    epochs = prepare(out, epochs, EPOCHS)
     training, test = _composers(data)
 
     torch.manual_seed(_SEED)

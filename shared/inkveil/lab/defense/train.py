@@ -20,6 +20,7 @@ from inkveil.lab.defense.fitting import Hardening, fit_hardened, fit_plain
 from inkveil.lab.defense.networks import LEAN, PAPER, Classifier
 from inkveil.lab.defense.split import SEEN_FILE, in_random_test, ink_marks
 from inkveil.lab.fit import smoothed_loss
+from inkveil.lab.preparation import prepare
 from inkveil.lab.recognizers import ALPHABETS
 
 EPOCHS = 27
@@ -40,13 +41,7 @@ def train_classifiers(
     Returns each file's clean accuracy, as served, on the samples left out. `epochs` counts the trunk's,
     and every other stage grows with it. `progress` is told the stage, the work done and the work in all.
     """
-    epochs = EPOCHS if epochs is None else epochs
-    if epochs < 1:
-        raise BadInput("bad_epochs", f"training takes at least 1 epoch, not {epochs}")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput("bad_folder", f"{out}: {error.strerror}") from error
+    epochs = prepare(out, epochs, EPOCHS)
     training, test = _split(Corpus.read(data))
 
     rng = _seeded()

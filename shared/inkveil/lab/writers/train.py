@@ -11,9 +11,9 @@ from inkveil.biometrics.encoder import BLOCKS, network_path, open_session, run
 from inkveil.biometrics.reading import Channels
 from inkveil.biometrics.thresholds import CALIBRATION_FILE, Calibration
 from inkveil.bundled.training_writers import writer_mark
-from inkveil.errors import BadInput
 from inkveil.files import write_whole
 from inkveil.ink.traces import Reals
+from inkveil.lab.preparation import prepare
 from inkveil.lab.writers.assess import calibrate, rates, try_writers
 from inkveil.lab.writers.corpus import FOLDS, Writer, by_device, folds, hold_out, read_writers
 from inkveil.lab.writers.export import export
@@ -43,13 +43,7 @@ def train_writer_encoder(
 
     `progress` is told a stage, how many of its parts are done and how many it has.
     """
-    epochs = EPOCHS if epochs is None else epochs
-    if epochs < 1:
-        raise BadInput("invalid_epochs", "training needs at least one epoch")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput("bad_output", f"cannot make the folder {out}: {error.strerror}") from None
+    epochs = prepare(out, epochs, EPOCHS)
     progress("reading", 0, 1)
     seen, test = hold_out(read_writers(data))
     progress("reading", 1, 1)

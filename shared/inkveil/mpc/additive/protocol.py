@@ -86,10 +86,8 @@ class Additive(Protocol):
         party = self._party
         opened, _ = yield from party.open_masked(x.parts[0])
         ends = (opened, opened) if party.is_dealer else (opened - (limit + 1), opened + limit)
-        past_start, past_end = yield from together(
-            *(mask_exceeds(party, to_planes(end, 0, 64)) for end in ends)
-        )
-        inside = past_start ^ past_end
+        past = yield from mask_exceeds(party, np.hstack([to_planes(end, 0, 64) for end in ends]))
+        inside = past[: past.size // 2] ^ past[past.size // 2 :]
         if party.is_leader:
             arc_wraps = ends[0].view(np.uint64) > ends[1].view(np.uint64)
             inside ^= to_planes(arc_wraps.astype(np.int64), 0, 1)[0]
