@@ -22,7 +22,7 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.development $(VENV)/.spu
-	$(BIN)/inkveil bench --workload fcn --workload resnet --workload cnn4 --batch 1 --batch 32
+	$(BIN)/inkveil bench --workload fcn --workload resnet --batch 1 --batch 32
 	$(BIN)/inkveil bench --workload search --templates 1000 --templates 100000 --templates 1000000 \
 		--spu $(VENV)/spu/bin/python
 

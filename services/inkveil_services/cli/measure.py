@@ -110,7 +110,7 @@ def attack(
 @app.command(epilog="Example: inkveil bench --workload fcn --batch 1 --batch 32")
 def bench(
     workload: Annotated[
-        list[str] | None, typer.Option(help="fcn, resnet, cnn4 or search.", show_default="fcn")
+        list[str] | None, typer.Option(help="fcn, resnet or search.", show_default="fcn")
     ] = None,
     batch: Annotated[
         list[int] | None, typer.Option(min=1, help="Networks: samples a request.", show_default="1")

@@ -8,6 +8,7 @@ import platform
 import signal
 import sys
 import threading
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -37,6 +38,10 @@ def serve(role: str, folder: Path, host: str | None, supervised: bool) -> None:
     # A full collection of the libraries' own objects would stall a request for tens of milliseconds.
     gc.freeze()
     gc.set_threshold(20_000)
+    if sys.platform == "linux" and role in ("dealer", *cluster.server_roles):
+        # Or a peer on the same machine that is woken by a message takes the core from its sender.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     if role == "dealer":
         uvloop.run(module.DealerService(folder).run(host))
     elif role in cluster.server_roles:

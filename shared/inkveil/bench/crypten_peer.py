@@ -3,7 +3,6 @@
 It keeps its default triple provider, in which party 0 is the dealer. That is not secure, but it is faster.
 """
 
-import io
 import multiprocessing
 import os
 import sys
@@ -18,7 +17,6 @@ from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import onnx
 import torch
 
 from inkveil.mpc.ring import Floats
@@ -63,18 +61,9 @@ def run_parties(action: Callable[..., T], *arguments: Any) -> list[T]:
         return [future.result() for future in futures]
 
 
-def _with_flat_pools(path: Path) -> io.BytesIO:
-    """CrypTen runs every pool in 2-D, so a 1-D one is given a height of one."""
-    model = onnx.load(path)
-    for node in model.graph.node:
-        for attribute in node.attribute if node.op_type == "MaxPool" else ():
-            if attribute.name in ("kernel_shape", "strides", "dilations"):
-                attribute.ints.insert(0, 1)
-    return io.BytesIO(model.SerializeToString())
-
-
 def _time_party(crypten: Any, rank: int, path: Path, batch: Floats, repeats: int) -> Timing:
-    model = crypten.nn.from_onnx(_with_flat_pools(path)).encrypt(src=0).eval()
+    with path.open("rb") as file:
+        model = crypten.nn.from_onnx(file).encrypt(src=0).eval()
     link, times = crypten.communicator.get(), []
     with crypten.no_grad():
         x = crypten.cryptensor(torch.tensor(batch, dtype=torch.float32), src=1)

@@ -1,4 +1,4 @@
-"""The networks that are timed: Gold's FCN and ResNet (chapter 3), and Yamashita and Iwana's CNN."""
+"""The networks that are timed: Gold's FCN and ResNet (chapter 3)."""
 
 import warnings
 from collections.abc import Callable
@@ -56,19 +56,9 @@ def _resnet() -> nn.Module:
     return nn.Sequential(*blocks, _MeanOverTime(), nn.Linear(128, CLASSES))
 
 
-def _cnn4() -> nn.Module:
-    blocks = [
-        layer
-        for channels, filters in ((2, 64), (64, 128), (128, 128), (128, 128))
-        for layer in (*_convolution(channels, filters, 3), nn.ReLU(), nn.MaxPool1d(2))
-    ]
-    return nn.Sequential(*blocks, nn.Flatten(), nn.Linear(384, 512), nn.ReLU(), nn.Linear(512, CLASSES))
-
-
 WORKLOADS = {
     "fcn": Workload(_fcn, (13, 104)),
     "resnet": Workload(_resnet, (13, 104)),
-    "cnn4": Workload(_cnn4, (2, 50)),
 }
 
 
