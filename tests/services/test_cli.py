@@ -171,6 +171,16 @@ def test_keys_are_added_listed_and_revoked(services, report):
     assert_fails(inkveil("models", "--identity", identity, folder=services.folder), "no key named app")
 
 
+def test_attack_prints_only_json_and_writes_its_report(tmp_path):
+    samples = [glyph(digit).model_copy(update={"label": digit, "writer": "w"}) for digit in "037"]
+    options = ["--data", lines(tmp_path / "set.jsonl", samples), "--out", tmp_path / "report.html"]
+    found = json.loads(
+        inkveil("attack", "--model", "digits", *options, "--epsilon", 0.001, "--steps", 2, "--json").stdout
+    )
+    assert [found[name] for name in ("clean", "undefended", "worst_case", "epsilon")] == [1, 1, 1, 0.001]
+    assert "<table" in (tmp_path / "report.html").read_text()
+
+
 def test_without_a_cluster_the_message_says_what_to_do(tmp_path):
     assert_fails(inkveil("models", folder=tmp_path), "inkveil up")
 
