@@ -5,7 +5,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from inkveil.biometrics.encoder import network_path, open_session, run  # noqa: E402
+from inkveil.biometrics.encoder import network_path, run  # noqa: E402
 from inkveil.biometrics.frames import WIDTHS, frames  # noqa: E402
 from inkveil.biometrics.made_up import writing  # noqa: E402
 from inkveil.biometrics.reading import CHANNEL_SETS, read_all  # noqa: E402
@@ -16,6 +16,7 @@ from inkveil.lab.writers import train  # noqa: E402
 from inkveil.lab.writers.assess import tail_thresholds  # noqa: E402
 from inkveil.lab.writers.export import export  # noqa: E402
 from inkveil.lab.writers.network import Network  # noqa: E402
+from inkveil.onnx_session import open_session  # noqa: E402
 
 
 def data_set(folder, writers):

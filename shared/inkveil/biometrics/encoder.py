@@ -14,6 +14,7 @@ from inkveil.biometrics.frames import frames
 from inkveil.biometrics.pieces import Pieces
 from inkveil.biometrics.reading import Channels
 from inkveil.ink.traces import Reals
+from inkveil.onnx_session import open_session
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 DIMENSIONS = 128
@@ -71,15 +72,6 @@ def run(session: Any, pieces: Pieces, network: Channels) -> Reals:
     batches = np.split(np.arange(len(pieces)), range(_BATCH, len(pieces), _BATCH))
     outputs = [session.run(None, {"frames": frames(pieces.take(rows), network)})[0] for rows in batches]
     return np.concatenate(outputs, dtype=np.float64)
-
-
-def open_session(model: bytes) -> Any:
-    """An onnxruntime session on one thread. Several threads may call it at once."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 @cache

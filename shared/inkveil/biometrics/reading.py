@@ -14,6 +14,7 @@ from inkveil.ink.traces import Reals, Traces
 
 Channels = Literal["xy", "xyt", "xyp", "xytp"]
 CHANNEL_SETS: tuple[Channels, ...] = ("xy", "xyt", "xyp", "xytp")
+"""In a place, one bit is time and the next pressure. Galleries store these places, so the order is fixed."""
 
 _LONGEST_DELAY_MS = 2000
 # Nobody writes a character faster, so a clock that says so is stuck or counts in another unit.

@@ -3,14 +3,15 @@
 import json
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.random import Generator
 
 from inkveil.defense.methods import LAYER_NOISE
 from inkveil.defense.transforms import Series
+from inkveil.onnx_session import open_session
 from inkveil.sdk.model_file import load_model, metadata
 
 
@@ -19,7 +20,7 @@ class Runtime:
 
     def __init__(self, path: Path) -> None:
         self._model = load_model(path)
-        self._session = _session(self._model)
+        self._session = open_session(self._model.SerializeToString())
         self.channels: int = self._session.get_inputs()[0].shape[1]
         self.labels: tuple[str, ...] = tuple(json.loads(metadata(self._model, "labels") or "[]"))
 
@@ -35,7 +36,7 @@ class Runtime:
         return scores
 
     @cached_property
-    def _noisy(self) -> onnxruntime.InferenceSession:
+    def _noisy(self) -> Any:
         """The noise comes in as further inputs: onnxruntime's own generator is seeded once, and weakly."""
         model = onnx.shape_inference.infer_shapes(self._model)
         graph = model.graph
@@ -46,10 +47,4 @@ class Runtime:
             node.input[0] = f"{node.name}.noisy"
             graph.input.append(onnx.helper.make_value_info(noise, types[source]))
             graph.node.insert(index, onnx.helper.make_node("Add", [source, noise], node.input[:1]))
-        return _session(model)
-
-
-def _session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        return open_session(model.SerializeToString())

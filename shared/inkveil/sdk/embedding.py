@@ -8,13 +8,12 @@ from typing import ClassVar
 import numpy as np
 
 from inkveil.biometrics import handwriting, thresholds
+from inkveil.biometrics.reading import CHANNEL_SETS
+from inkveil.biometrics.trials import ENROLMENT, PROBE
 from inkveil.errors import BadInput, TooLarge
 from inkveil.mpc.ring import Floats
 from inkveil.sdk.inputs import SampleLike, as_samples
 from inkveil.wire.operations import MAX_ROWS, Calibration, Settings
-
-CHANNELS: tuple[handwriting.Channels, ...] = ("xy", "xyt", "xyp", "xytp")
-"""By variant: one bit for time and one for pressure."""
 
 
 def unit_rows(vectors: Floats, what: str = "vector", first: int = 0) -> Floats:
@@ -33,7 +32,7 @@ class Evidence(ABC):
     field: ClassVar[str]
     probe_amount: ClassVar[int]
     variant = 0
-    """The channels that the samples have."""
+    """The channels that the samples have, as a place in `CHANNEL_SETS`."""
 
     def __init__(self, samples: Sequence[SampleLike], dimensions: int) -> None:
         if len(samples) > MAX_ROWS:
@@ -71,12 +70,11 @@ class Evidence(ABC):
 
 
 class Handwriting(Evidence):
-    field, probe_amount = "strokes", 10
-    enrolment_amount = 30
+    field, probe_amount = "strokes", PROBE
 
     def __init__(self, samples: Sequence[SampleLike], dimensions: int) -> None:
         super().__init__(samples, dimensions)
-        self.variant = CHANNELS.index(handwriting.channels_of(self._samples))
+        self.variant = CHANNEL_SETS.index(handwriting.channels_of(self._samples))
 
     @staticmethod
     def encoder() -> str:
@@ -90,13 +88,15 @@ class Handwriting(Evidence):
         return Calibration(
             encoder=cls.encoder(),
             dimensions=handwriting.DIMENSIONS,
-            needed=cls.enrolment_amount,
+            needed=ENROLMENT,
             sizes=thresholds.GALLERY_SIZES if chosen is None else (1,),
-            thresholds=tuple(defaults[channels] if chosen is None else (chosen,) for channels in CHANNELS),
+            thresholds=tuple(
+                defaults[channels] if chosen is None else (chosen,) for channels in CHANNEL_SETS
+            ),
         )
 
     def _embed(self, variant: int) -> tuple[Floats, int]:
-        return handwriting.embed(self._samples, CHANNELS[variant])
+        return handwriting.embed(self._samples, CHANNEL_SETS[variant])
 
 
 class Vectors(Evidence):

@@ -4,23 +4,19 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
 
 from inkveil.errors import BadInput
 from inkveil.mpc.ring import Floats
+from inkveil.onnx_session import open_session
 
 ELEMENT_TYPES = {"tensor(double)": np.float64, "tensor(float16)": np.float16}
 
 
 class Plaintext:
     def __init__(self, model: onnx.ModelProto) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
-            self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, ["CPUExecutionProvider"]
-            )
+            self._session = open_session(model.SerializeToString())
         except Exception as error:  # onnxruntime's errors have no common base
             raise BadInput("invalid_model", f"onnxruntime cannot load the model: {error}") from None
         self._input = self._session.get_inputs()[0]

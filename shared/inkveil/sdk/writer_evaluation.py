@@ -10,13 +10,14 @@ from pydantic import BaseModel
 
 from inkveil.biometrics.det_plot import plot_det
 from inkveil.biometrics.metrics import Estimate, summarize
+from inkveil.biometrics.reading import CHANNEL_SETS
 from inkveil.biometrics.thresholds import trained_writers
 from inkveil.biometrics.trials import WriterTrial, plan_trials
 from inkveil.bundled.training_writers import writer_mark
 from inkveil.errors import BadInput
 from inkveil.ink.sample import Sample
 from inkveil.sdk.client import Client
-from inkveil.sdk.embedding import CHANNELS, Evidence
+from inkveil.sdk.embedding import Evidence
 from inkveil.sdk.gallery import Gallery
 from inkveil.wire.messages import Cost
 
@@ -88,9 +89,9 @@ def evaluate_writers(
         cleanup.callback(gallery.delete)
         for trial in trials:
             channels = "".join(
-                c for c in CHANNELS[gallery.embed(trial.enrolment).variant] if c in channels or c in "xy"
+                c for c in CHANNEL_SETS[gallery.embed(trial.enrolment).variant] if c in channels or c in "xy"
             )
-        variant = next(index for index, known in enumerate(CHANNELS) if known == channels)
+        variant = next(index for index, known in enumerate(CHANNEL_SETS) if known == channels)
 
         def embedded(samples: list[Sample]) -> Evidence:
             return gallery.embed([_without(sample, channels) for sample in samples])

@@ -6,13 +6,14 @@ from statistics import NormalDist
 import numpy as np
 from numpy.random import Generator
 
-from inkveil.biometrics.encoder import assemble, open_session, run, unit
+from inkveil.biometrics.encoder import assemble, run, unit
 from inkveil.biometrics.metrics import Scores, equal_error_rate
 from inkveil.biometrics.reading import CHANNEL_SETS, Channels
 from inkveil.biometrics.thresholds import FALSE_ACCEPTS, GALLERY_SIZES
 from inkveil.biometrics.trials import choose
 from inkveil.ink.traces import Reals
 from inkveil.lab.writers.corpus import Writer, by_device
+from inkveil.onnx_session import open_session
 
 _ENROLMENTS, _PROBES = 10, 10
 # Where the tail is fitted, as shares of the strangers' scores. Beyond, it rests on a pair of writers or two.

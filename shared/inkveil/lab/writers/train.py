@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from inkveil.biometrics.encoder import BLOCKS, network_path, open_session, run
+from inkveil.biometrics.encoder import BLOCKS, network_path, run
 from inkveil.biometrics.reading import Channels
 from inkveil.biometrics.thresholds import CALIBRATION_FILE, Calibration
 from inkveil.bundled.training_writers import writer_mark
@@ -20,6 +20,7 @@ from inkveil.lab.writers.export import export
 from inkveil.lab.writers.fit import Recipe, fit
 from inkveil.lab.writers.network import Network
 from inkveil.lab.writers.projection import aligned, fit_projection
+from inkveil.onnx_session import open_session
 
 EPOCHS = 50
 _SEED = 0
