@@ -3,14 +3,20 @@
 import numpy as np
 import pytest
 
-from inkveil.mpc.additive.party import Server
 from inkveil.mpc.graph.compiler import compile_model
 from inkveil.mpc.ring import encode
 from tests.support.networks import dense_model
 from tests.support.noise import looks_uniform
+from tests.support.openings import record_openings
 from tests.support.parties import additive, inference, on_secrets
 
 FEW, MANY = 640, 1 << 15
+
+
+def larger(p, x):
+    yield from p.larger(x, -x, 20, 47)
+    return x
+
 
 # Rounds between two servers, and for each value the bits that one server opens and that the dealer deals.
 DECLARED = {
@@ -20,6 +26,7 @@ DECLARED = {
     ("nonnegative", MANY): (lambda p, x: p.nonnegative(x, 27), 4, 28 + 14 + 4 + 1, 63 + 26 + 64),
     ("rectify", FEW): (lambda p, x: p.rectify(x, 20, 46), 3, 48 + 10 + 1, 138 + 83 + 3 * 64 + 2 * 36),
     ("rectify", MANY): (lambda p, x: p.rectify(x, 20, 46), 4, 48 + 14 + 4 + 1, 63 + 26 + 3 * 64 + 2 * 36),
+    ("larger", MANY): (larger, 4, 48 + 14 + 4 + 1, 63 + 26 + 2 * 28),
     ("within", FEW): (lambda p, x: p.within(x, 99), 4, 64 + 2 * (34 + 8) + 1, 2 * (172 + 140) + 64),
 }
 
@@ -44,15 +51,7 @@ def test_many_values_are_compared_exactly_by_their_narrower_gates(bits):
 @pytest.mark.parametrize("parties", [2, 3])
 def test_all_that_is_opened_or_received_is_uniform_and_never_repeats(parties, monkeypatch):
     """With zeros for inputs and ones for weights, a missing or reused mask would show."""
-    opened, real = [], Server.open_masked
-
-    def recorded(self, share, width=64, **options):
-        opening = yield from real(self, share, width, **options)
-        if self.is_leader:
-            opened.append((opening.value, width))
-        return opening
-
-    monkeypatch.setattr(Server, "open_masked", recorded)
+    opened = record_openings(monkeypatch)
     compiled = compile_model(dense_model(np.ones((16, 32)), np.ones((32, 16))), "top-k", 8)
     outcome = additive(parties)(inference(compiled.program), compiled.weights, encode(np.zeros((256, 16))))
     assert len(opened) > 40

@@ -105,15 +105,15 @@ def test_the_keys_alone_decide_every_message(monkeypatch):
 @pytest.mark.parametrize("parties", [2, 3])
 def test_all_that_is_opened_or_sent_is_uniform_and_never_repeats(parties, monkeypatch):
     """With zeros for inputs and ones for weights, a missing or reused mask would show."""
-    opened, sent, real = [], defaultdict(list), Server.open
+    opened, sent, real = [], defaultdict(list), Server._open
 
-    def recorded(self, share, width=64, *options, **named):
-        sent[self.index].append(share.flatten())
-        value = yield from real(self, share, width, *options, **named)
+    def recorded(self, terms, count, width, group):
+        sent[self.index].append(terms[0].copy())
+        value = yield from real(self, terms, count, width, group)
         opened.append((value, width))
         return value
 
-    monkeypatch.setattr(Server, "open", recorded)
+    monkeypatch.setattr(Server, "_open", recorded)
     compiled = compile_model(dense_model(np.ones((16, 32)), np.ones((32, 16))), "scores", 8)
     servers(parties)(inference(compiled.program), compiled.weights, encode(np.zeros((64, 16))))
     assert len(opened) > 40 * parties
@@ -181,7 +181,7 @@ def test_a_short_message_fails_its_step_and_ends_its_thread():
     step = p.nonnegative(p.from_share(X), 30)
     advance(step, None)
     (thread,) = crypten_threads() - before
-    with pytest.raises(ValueError, match="wrong length"):
+    with pytest.raises(ValueError, match="shapes"):
         advance(step, [X[:3], X[:3]])
     assert not thread.is_alive()
 

@@ -29,10 +29,11 @@ def test_dot_matches_numpy_modulo_2_to_the_64(rows, terms, filters):
 @pytest.mark.parametrize("kind", [vectors._Sum, vectors._SplitSum])
 def test_a_tile_is_right_as_built_for_either_kind_of_processor(kind, monkeypatch):
     monkeypatch.setattr(vectors, "_sum_for", lambda context: kind)
-    x, w, out = words(4, 300), words(300, 16), np.empty((4, 16), np.int64)
-    starts, offsets = np.arange(4) * 300, np.array([0, 150])
-    njit(lambda *given: vectors.tile(*given))(x, starts, offsets, 150, w, out, 16, 4, 16)
-    assert np.array_equal(out, x @ w)
+    x, w, tile = words(4, 300), words(300, 16), njit(lambda *given: vectors.tile(*given))
+    for width in range(1, 17):
+        out, written = np.zeros((4, 16), np.int64), np.arange(16) // 4 * 4 < width
+        tile(x, (0, 300, 600, 900), np.array([0, 150]), 150, w, out, (0, 16, 4, width))
+        assert np.array_equal(out, x @ w * written)
 
 
 def test_machines_draw_the_same_masks_whichever_mode_is_faster_there(monkeypatch):
@@ -59,6 +60,24 @@ def test_packing_keeps_the_low_bits_and_no_others(count, width):
     assert packed.size == packed_size(count, width)
     assert np.array_equal(packed, pack(low, width))
     assert np.array_equal(unpack(packed, count, width), low)
+
+
+@given(st.integers(1, 5000), st.integers(1, 64))
+def test_packing_and_unpacking_add_modulo_the_width(count, width):
+    values, mask = words(count), words(packed_size(count, width))[::-1].copy()
+    masks = unpack(mask, count, width)
+    assert np.array_equal(pack(values, width, mask), pack(values + masks, width))
+    assert np.array_equal(pack(values, width, mask, subtract=True), pack(values - masks, width))
+    assert np.array_equal(
+        pack(unpack(pack(values, width), count, width, mask), width), pack(values, width, mask)
+    )
+
+
+@given(st.integers(1, 5000), st.integers(1, 63))
+def test_packing_sends_nothing_of_what_its_memory_held(count, width):
+    zeros = np.zeros(count, np.int64)
+    np.full(packed_size(count, width), -1)
+    assert not pack(zeros, width).any()
 
 
 @given(st.integers(1, 9000), st.integers(0, 63), st.data())

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from inkveil.lab import twin
-from inkveil.mpc.additive.party import Dealer, Server
+from inkveil.mpc.additive.party import Dealer
 from inkveil.mpc.additive.protocol import Additive
 from inkveil.mpc.learning import catalog, inference, layers, training
 from inkveil.mpc.learning.bounds import GRADIENT_FRACTION, WEIGHT_FRACTION, WEIGHT_NORM
@@ -16,6 +16,7 @@ from inkveil.mpc.randomness import Stream
 from inkveil.mpc.ring import decode, encode
 from inkveil.mpc.steps import Finished, advance
 from tests.support.noise import looks_uniform
+from tests.support.openings import record_openings
 from tests.support.parties import RUNNERS, additive, run_plain
 
 SEED = b"seed"
@@ -204,14 +205,7 @@ def test_the_dealer_rehearses_a_step_from_the_plan_alone(rng):
 
 
 def test_a_step_opens_only_what_is_uniform(monkeypatch):
-    opened, real = [], Server.open
-
-    def recorded(self, share, width=64, *group):
-        value = yield from real(self, share, width, *group)
-        opened.extend([(value, width)] * self.is_leader)
-        return value
-
-    monkeypatch.setattr(Server, "open", recorded)
+    opened = record_openings(monkeypatch)
     plan = plan_for("default", batch_size=64)
     outcome = additive(2)(
         one_step(plan, np.zeros(64, np.int64)), np.zeros(plan.state_size), np.zeros((64, 72))

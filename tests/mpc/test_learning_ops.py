@@ -7,7 +7,7 @@ from inkveil.mpc.kernels.dot_gradients import correlate, spread
 from inkveil.mpc.ops import losses
 from inkveil.mpc.ops.gradients import unpool
 from inkveil.mpc.ops.norms import clip_norms
-from inkveil.mpc.ops.pooling import knock_out
+from inkveil.mpc.ops.pooling import largest_product
 from inkveil.mpc.ops.roots import over_root
 from inkveil.mpc.ring import decode, encode
 from inkveil.mpc.secret import concatenate
@@ -43,25 +43,30 @@ def test_a_prepared_secret_serves_many_products(run, rng):
 
 @pytest.mark.parametrize("members", [1, 4, 7])
 def test_an_error_goes_back_to_the_winner_of_its_pool(run, rng, members):
-    x, errors = rng.permutation(members * 100).reshape(members, 100), rng.integers(-(1 << 61), 1 << 61, 100)
+    x, errors = (
+        rng.permutation(members * 100).reshape(members, 100),
+        rng.integers(1 - (1 << 61), 1 << 61, 100),
+    )
 
     def routed(p, x, errors):
         signs = []
-        yield from knock_out(p, x, 0, 10, signs)
+        yield from largest_product(p, x, 0, 10, signs)
         back = yield from unpool(p, (yield from p.prepare(errors)), signs)
         ones = yield from p.prepare(p.constant(np.ones(1, np.int64)))
-        return (yield from p.truncate((yield from p.multiply_prepared(back, ones)), 0, 62))
+        return (yield from p.truncate((yield from p.multiply_prepared(back, ones)), 0, 61))
 
     assert np.array_equal(run(on_secrets(routed), x, errors).value, (x == x.max(0)) * errors)
 
 
 @pytest.mark.parametrize(("shift", "bits"), [(0, 62), (20, 62), (20, 48), (3, 5)])
-def test_the_larger_of_two_survives_truncation_at_any_size(run, rng, shift, bits):
-    top = (1 << bits - 1) - 1
+@pytest.mark.parametrize("signs", [None, []])
+def test_the_larger_of_two_survives_truncation_at_any_size(run, rng, shift, bits, signs):
+    top = (1 << bits - 1) - (1 << shift)
     x, y = np.hstack([rng.integers(-top, top, (2, 500)), [[top, -top, top], [-top, top, top]]])
 
     def larger(p, x, y):
-        return (yield from p.truncate((yield from p.larger(x, y, shift, bits))[0], 0, bits))
+        winners = yield from largest_product(p, concatenate([x[None], y[None]], 0), shift, bits, signs)
+        return (yield from p.truncate(winners, 0, bits - 1))
 
     assert np.abs(run(on_secrets(larger), x, y).value - np.maximum(x, y)).max() < 1 << shift
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from inkveil.mpc.graph import instructions as ins
 from inkveil.mpc.graph.program import Node, Program
-from inkveil.mpc.graph.tiling import tilings
 from inkveil.mpc.kernels.dot import dot, to_panels
 from inkveil.mpc.kernels.toom_cook import LOST_BITS
 from inkveil.mpc.ops.convolution import patches
-from inkveil.mpc.ops.tiled_convolution import MAX_TILED_BITS, Tiling
+from inkveil.mpc.ops.tiled_convolution import MAX_TILED_BITS, TILED_AXES, Tiling
 from inkveil.mpc.ops.windows import Window
+from inkveil.mpc.plain import Plain, finish
 from inkveil.mpc.randomness import Stream
 from tests.support.parties import RUNNERS, inference
 
@@ -43,19 +43,25 @@ def test_tiles_give_the_direct_sums_in_all_but_the_top_bits(
         ([ins.Bias(weight=(40,)), ins.Truncate(shift=20, bits=MAX_TILED_BITS)], True),
         ([ins.Bias(weight=(40,)), ins.Truncate(shift=20, bits=MAX_TILED_BITS + 1)], False),
         (
-            [ins.MaxPool(axis=-2, window=Window(2, 9), shift=20, bits=60), ins.Rectify(shift=20, bits=59)],
+            [ins.MaxPool(axis=-2, window=Window(2, 9), shift=20, bits=60), ins.Rectify(shift=20, bits=58)],
             False,
         ),
         (
-            [ins.MaxPool(axis=-2, window=Window(2, 9), shift=20, bits=59), ins.Rectify(shift=20, bits=60)],
+            [ins.MaxPool(axis=-2, window=Window(2, 9), shift=20, bits=59), ins.Rectify(shift=20, bits=59)],
             False,
+        ),
+        (
+            [ins.MaxPool(axis=-2, window=Window(2, 9), shift=20, bits=59), ins.Rectify(shift=20, bits=58)],
+            True,
         ),
         ([ins.Bias(weight=(40,))], False),
     ],
 )
 def test_a_product_whose_top_bits_are_read_is_not_tiled(after, is_tiled):
-    nodes = [(instruction, (number,)) for number, instruction in enumerate([CONVOLVE, *after])]
-    assert list(tilings(nodes, [len(nodes)])) == [1] * is_tiled
+    nodes = [Node(instruction=each, operands=(number,)) for number, each in enumerate([CONVOLVE, *after])]
+    program = Program(input_shape=(48, 40), input_limit=1, nodes=nodes, outputs=(len(nodes),), vote=None)
+    loaded = finish(program.load(Plain(), np.zeros(program.weight_count, np.int64)))
+    assert (len(loaded[1].shape) == TILED_AXES) == is_tiled
 
 
 @pytest.mark.parametrize("runner", RUNNERS)

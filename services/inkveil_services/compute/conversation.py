@@ -15,10 +15,10 @@ from inkveil.errors import BadReply, InkveilError, Unavailable, aborted, epoch_c
 from inkveil.mpc.ring import Ring
 from inkveil.mpc.steps import Finished, Round, Step
 from inkveil.wire.cluster import Message
-from inkveil.wire.dealing import work
 from inkveil.wire.link import Frame, Kind, Link
 from inkveil.wire.mesh import as_problem
 from inkveil.wire.operations import Digest
+from inkveil.wire.pacing import Pace
 from inkveil.wire.parts import bytes_to_words, words_to_bytes
 
 MEETING_SECONDS = 10
@@ -129,14 +129,14 @@ class Conversation:
         return cast(N, note.content)
 
     async def drive[T](
-        self, step: Step[T], effort: int, before: Callable[[], Awaitable[None]] | None = None
+        self, step: Step[T], pace: Pace, before: Callable[[], Awaitable[None]] | None = None
     ) -> T:
         """Run `step` to its end. `before` is awaited ahead of the work between each two rounds."""
         arrived: list[Ring] | None = None
         while True:
             if before:
                 await before()
-            turn = await work(step, arrived, effort)
+            turn = await pace.advance(step, arrived)
             if isinstance(turn, Finished):
                 return cast(T, turn.result)
             arrived = await self._round(turn)

@@ -12,10 +12,11 @@ from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.sharing import LEADER, Share
 from inkveil.mpc.steps import Step
 from inkveil.wire.cluster import Message
-from inkveil.wire.dealing import HEAVY_EFFORT, LoadedWeights
+from inkveil.wire.dealing import LoadedWeights
 from inkveil.wire.envelope import digest
 from inkveil.wire.jobs import AnyJob
 from inkveil.wire.operations import Digest, Nonce, new_nonce
+from inkveil.wire.pacing import HEAVY_EFFORT, Pace
 from inkveil_services.compute.conversation import Conversation
 from inkveil_services.compute.seat import Seat
 from inkveil_services.compute.supplies import Supply, Ticket
@@ -95,7 +96,7 @@ class Material:
             step = entry.load(
                 self._supply.loader(entry, f"{label.text} weights {number}"), await fetch(number)
             )
-            loaded[number] = await conversation.drive(step, entry.size)
+            loaded[number] = await conversation.drive(step, Pace(entry.size))
             self.loaded.put(entry, loaded[number])
         return Prepared(
             jobs, [Ticket(number, f"{label.text} job {i}") for i, number in enumerate(numbers)], loaded

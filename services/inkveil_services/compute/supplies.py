@@ -15,6 +15,7 @@ from inkveil.wire.corrections import Receiver
 from inkveil.wire.dealing import Grant, Order, SpentTickets, job_stream, weight_stream
 from inkveil.wire.jobs import AnyJob, Weights
 from inkveil.wire.link import Kind, Link
+from inkveil.wire.pacing import Pace
 from inkveil_services.compute.agreement import joint_keys
 from inkveil_services.compute.conversation import Conversation
 from inkveil_services.compute.seat import Seat
@@ -58,6 +59,9 @@ class Supply(ABC):
         self, conversation: Conversation, job: AnyJob, ticket: Ticket, start: Callable[[Protocol], Step[T]]
     ) -> T: ...
 
+    def _pace(self, job: AnyJob) -> Pace:
+        return Pace(job.effort * self._overhead, job)
+
 
 class SeededSupply(Supply):
     """The holders of each summand share a key. No server can make another use a label twice."""
@@ -74,7 +78,7 @@ class SeededSupply(Supply):
     async def run[T](
         self, conversation: Conversation, job: AnyJob, ticket: Ticket, start: Callable[[Protocol], Step[T]]
     ) -> T:
-        return await conversation.drive(start(self._protocol(ticket.label)), job.effort * self._overhead)
+        return await conversation.drive(start(self._protocol(ticket.label)), self._pace(job))
 
     def _protocol(self, label: str) -> Protocol:
         streams = {summand: Stream(key, label) for summand, key in self._keys.items()}
@@ -126,10 +130,10 @@ class DealerSupply(Supply):
         party = self._server(job_stream(self._key, ticket.number))
         step = start(self._seat.protocol(party))
         if not party.is_leader:
-            return await conversation.drive(step, job.effort * self._overhead)
+            return await conversation.drive(step, self._pace(job))
         corrections = self._ordered.get(ticket.number) or self._order(ticket.number, job)
         supply = partial(corrections.begin_round, party)
-        result = await conversation.drive(step, job.effort * self._overhead, supply)
+        result = await conversation.drive(step, self._pace(job), supply)
         with self._ordered.pop(ticket.number).channel as channel:
             conversation.other_bytes += channel.sent + channel.received
         return result

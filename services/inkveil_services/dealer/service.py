@@ -11,7 +11,7 @@ from inkveil.errors import epoch_changed, parse
 from inkveil.mpc.additive.party import Dealer
 from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.randomness import new_key
-from inkveil.mpc.ring import nothing
+from inkveil.mpc.ring import Ring, nothing
 from inkveil.mpc.sharing import LEADER
 from inkveil.mpc.steps import Finished, Step
 from inkveil.wire.cluster import Cluster
@@ -24,11 +24,11 @@ from inkveil.wire.dealing import (
     implementation,
     job_stream,
     weight_stream,
-    work,
 )
 from inkveil.wire.jobs import Weights
 from inkveil.wire.link import NO_CHANNEL, Frame, Kind, Link
 from inkveil.wire.mesh import Handler, Mesh
+from inkveil.wire.pacing import Pace
 from inkveil_services.common.monitor import start_monitor
 from inkveil_services.common.settings import Settings
 
@@ -46,19 +46,21 @@ class DealerEpoch:
     async def masks(self, weights: Weights) -> Any:
         if (loaded := self._loaded.get(weights)) is None:
             dealer = Dealer([weight_stream(key, weights) for key in self.keys])
-            loaded = await _walk(weights.load(self._protocol(dealer), nothing(weights.size)), weights.size)
+            step = weights.load(self._protocol(dealer), nothing(weights.size))
+            loaded = await _walk(step, Pace(weights.size))
             self._loaded.put(weights, loaded)
         return loaded
 
 
-async def _walk[T](step: Step[T], effort: int, sender: Sender | None = None) -> T:
+async def _walk[T](step: Step[T], pace: Pace, sender: Sender | None = None) -> T:
     """The dealer's rounds are empty, so it waits only when it is too far ahead."""
-    turn = None
-    while not isinstance(turn, Finished):
-        turn = await work(step, None if turn is None else [], effort)
+    arrived: list[Ring] | None = None
+    while True:
+        turn, arrived = await pace.advance(step, arrived), []
         if sender:
             await sender.end_round()
-    return cast(T, turn.result)
+        if isinstance(turn, Finished):
+            return cast(T, turn.result)
 
 
 class DealerService:
@@ -98,5 +100,5 @@ class DealerService:
             dealer = Dealer([job_stream(key, order.ticket) for key in epoch.keys])
             await leader.drain()
             step, sender = order.job.rehearse(self._protocol(dealer), loaded), Sender(channel, dealer)
-            await _walk(step, order.job.effort * self._overhead, sender)
+            await _walk(step, Pace(order.job.effort * self._overhead, order.job), sender)
             sender.flush()

@@ -13,6 +13,7 @@ from inkveil.mpc.steps import Step, local
 
 Bilinear = Callable[[Ring, Ring], Ring]
 MAX_BITS = 62
+MAX_PRODUCT_BITS = MAX_BITS - 1
 
 
 class Protocol(ABC):
@@ -22,7 +23,8 @@ class Protocol(ABC):
     If it is broken the result is wrong, but nothing leaks and a bit is still 0 or 1.
 
     A *product* is the result of `weigh`, or a linear map of one. It must go through `truncate` or
-    `rectify` before it is multiplied or handed out, which lets a protocol merge the two steps.
+    `rectify` before it is multiplied or handed out, which lets a protocol merge the two steps. Its top bit
+    means nothing, so those two then need bits ≤ MAX_PRODUCT_BITS.
     """
 
     keeps_weights = True
@@ -78,8 +80,15 @@ class Protocol(ABC):
         signs = yield from self.nonnegative(truncated, min(bits - shift + 1, MAX_BITS))
         return (yield from self.multiply(signs, truncated)), signs
 
-    def larger(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[tuple[Secret, Secret]]:
-        """y + 2^shift · rectify(x − y), and the signs. It is a product, for steps with at most these `bits`."""
+    def larger(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[Secret]:
+        """y + 2^shift · rectify(x − y), where |x − y| + 2^shift ≤ 2^bits unless the shift is 0.
+
+        It is a product, for steps with fewer than these `bits`.
+        """
+        return y + (yield from self.rectify(x - y, shift, bits)) * (1 << shift)
+
+    def larger_signed(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[tuple[Secret, Secret]]:
+        """`larger`, and the signs that it found."""
         excess, signs = yield from self.rectify_signed(x - y, shift, bits)
         return y + excess * (1 << shift), signs
 
@@ -92,7 +101,10 @@ class Protocol(ABC):
         return (yield from self.weigh(x, [(yield from self.load(y))], product))[0]
 
     def keep(self, signs: Secret, prepared: Secret) -> Step[Secret]:
-        """The prepared values where `rectify_signed` kept its own, and 0 elsewhere."""
+        """The prepared values where `rectify_signed` kept its own, and 0 elsewhere.
+
+        As in a product, the top bit means nothing, but they may be prepared again as they are.
+        """
         return self.multiply(signs, prepared)
 
     def add_public(self, x: Secret, values: int | Ring) -> Secret:

@@ -1,7 +1,6 @@
 """What the compute servers and the dealer say to each other. None of it depends on a secret."""
 
-import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -11,15 +10,11 @@ from pydantic import Field, NonNegativeInt
 from inkveil.errors import Conflict
 from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.randomness import Stream
-from inkveil.mpc.ring import Ring
-from inkveil.mpc.steps import Finished, Round, Step, advance
 from inkveil.wire.cluster import Key, Message
 from inkveil.wire.jobs import AnyJob, Weights
 from inkveil.wire.operations import Digest
 from inkveil.wire.protocols import PROTOCOLS, ProtocolName
 
-HEAVY_EFFORT = 400_000
-"""Above this many values a computation leaves the event loop, which must keep its links alive."""
 LOADED_VALUES = 5 << 26
 """How many masked values a party keeps in memory: the largest gallery, and models beside it."""
 
@@ -90,9 +85,3 @@ class SpentTickets:
         if self._bits[byte] >> bit & 1:
             raise Conflict("bad_ticket", "this randomness has been used")
         self._bits[byte] |= 1 << bit
-
-
-async def work(step: Step[Any], arrived: Sequence[Ring] | None, effort: int) -> Round | Finished:
-    if effort > HEAVY_EFFORT:
-        return await asyncio.to_thread(advance, step, arrived)
-    return advance(step, arrived)

@@ -44,7 +44,7 @@ def mask_exceeds(party: Party, planes: Ring) -> Step[Ring]:
     first, *later = _layers(len(planes), 1 << planes.shape[1].bit_length() - 1)
     wires = _evaluate(party, first, planes)
     for layer in later:
-        opened, masks = yield from party.open_masked(wires[layer.to_open], group=BITS)
+        opened, masks = yield from party.open_with_mask(wires.take(layer.to_open, 0), BITS)
         wires = _evaluate(party, layer, opened if party.is_dealer else np.concatenate([opened, masks, wires]))
     exceeds: Ring = wires[0]
     return exceeds

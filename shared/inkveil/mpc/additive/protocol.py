@@ -1,15 +1,18 @@
 """Arithmetic on additive shares modulo 2^64, from a dealer's correlated randomness."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
 from inkveil.mpc.additive.comparison import mask_exceeds
 from inkveil.mpc.additive.party import Party
+from inkveil.mpc.additive.products import ManyServers, Products, TwoServers
 from inkveil.mpc.kernels.bits import from_plane, to_planes
 from inkveil.mpc.kernels.groups import BITS
-from inkveil.mpc.kernels.selection import select_prepared, select_truncated, selection_material
-from inkveil.mpc.protocol import Bilinear, Protocol
+from inkveil.mpc.kernels.rounding import rectified, rectifying_material, truncated, truncation_material
+from inkveil.mpc.kernels.selection import larger_material, larger_share
+from inkveil.mpc.protocol import MAX_PRODUCT_BITS, Bilinear, Protocol
 from inkveil.mpc.ring import Ring, Shape, nothing
 from inkveil.mpc.secret import Secret
 from inkveil.mpc.steps import Step, local, together
@@ -20,6 +23,7 @@ class Additive(Protocol):
 
     def __init__(self, party: Party) -> None:
         self._party = party
+        self._products: Products = TwoServers(party) if party.parties == 2 else ManyServers(party)
 
     def from_share(self, share: Ring) -> Secret:
         return Secret(share)
@@ -35,30 +39,30 @@ class Additive(Protocol):
         return Secret(values if self._party.is_leader else np.zeros_like(values))
 
     def load(self, weights: Secret) -> Step[Secret]:
-        """A server keeps its share of w and the open w + b; the dealer keeps b."""
-        share = self._whole(weights)
-        opened, _ = yield from self._party.open_masked(share)
-        return Secret(opened) if self._party.is_dealer else Secret(share, opened)
+        return self._products.load(self._whole(weights))
 
     def weigh(self, x: Secret, loaded: Sequence[Secret], product: Bilinear) -> Step[list[Secret]]:
-        """x·w = (x + r)·w − r·(w + b) + r·b (Beaver, CRYPTO 1991).
+        prepared = yield from self.prepare(x)
+        return [self._products.weigh(prepared, weights, product) for weights in loaded]
 
-        Unlike Beaver's, b is used again, which is safe because it only ever masks w.
+    def prepare(self, x: Secret) -> Step[Secret]:
+        return self._products.prepare(self._whole(x))
 
-        The dealer keeps r·b as its summand, which the next opening folds into its mask for free.
-        """
-        opened, mask = yield from self._party.open_masked(self._whole(x))
-        if self._party.is_dealer:
-            return [Secret(-product(mask, weights.parts[0])) for weights in loaded]
-        return [Secret(product(opened, w.parts[0]) - product(mask, w.parts[1])) for w in loaded]
+    def multiply_prepared(self, x: Secret, y: Secret, product: Bilinear = np.multiply) -> Step[Secret]:
+        return local(self._products.weigh(x, self._products.as_loaded(y), product))
+
+    def keep(self, signs: Secret, prepared: Secret) -> Step[Secret]:
+        return local(self._products.keep(signs, prepared))
 
     def multiply(self, x: Secret, y: Secret, product: Bilinear = np.multiply) -> Step[Secret]:
-        """As `weigh`, with a fresh mask on each side and the product of the masks dealt."""
+        """x·y = (x + r)·y − r·(y + b) + r·b, with the last term dealt (Beaver, CRYPTO 1991)."""
         party, right = self._party, self._whole(y)
-        of_x, of_y = yield from together(party.open_masked(self._whole(x)), party.open_masked(right))
-        cross = product(of_x.mask, of_y.value)
-        dealt = party.deal(lambda: cross, cross.size).reshape(cross.shape)
-        return Secret(dealt if party.is_dealer else product(of_x.value, right) - cross + dealt)
+        (left, mask), (opened, _) = yield from together(*map(party.open_with_mask, (self._whole(x), right)))
+        cross = product(mask, opened)
+        dealt = party.deal(lambda: cross, cross.size)
+        if party.is_dealer:
+            return Secret(nothing(*cross.shape))
+        return Secret(product(left, right) - cross + dealt.reshape(cross.shape))
 
     def truncate(self, x: Secret, shift: int, bits: int) -> Step[Secret]:
         """Dalskov, Escudero and Keller, "Secure Evaluation of Quantized Neural Networks", PETS 2020.
@@ -66,136 +70,120 @@ class Additive(Protocol):
         y = x + 2^bits has a zero top bit modulo 2^(bits + 2), so y + r wraps exactly when the top bit of
         r is set and that of the sum is not. Dropping the borrow from the low bits rounds up or down.
         """
-        party, width = self._party, bits + 2 - shift
-        opened, _ = yield from party.open_masked(self.add_public(x, 1 << bits).parts[0], bits + 2)
-        high = _field(opened.ravel(), shift, width)
-        top = _field(high, width - 1, 1)
-        mask_high = party.deal(lambda: high, high.size)
-        mask_top = party.deal(lambda: top, high.size, _bits_above(width))
+        party, width, share = self._party, bits + 2 - shift, self._roundable(x, bits)
+        opened = yield from party.open_masked(share + (1 << bits) if party.is_leader else share, bits + 2)
+        material = truncation_material(opened, shift, width) if party.is_dealer else (opened, opened)
+        high = party.deal(lambda: material[0], share.size)
+        top = party.deal(lambda: material[1], share.size, _bits_above(width))
         if party.is_dealer:
             return Secret(nothing(*x.shape))
-        share = ((1 - top) * mask_top << width - 1 << 1) - mask_high
-        return self.add_public(Secret(share), high - (1 << bits - shift)).reshape(*x.shape)
+        return Secret(truncated(opened, shift, width, party.is_leader, high, top))
 
     def nonnegative(self, x: Secret, bits: int) -> Step[Secret]:
-        opened, _ = yield from self._party.open_masked(x.parts[0], bits + 1)
-        sign = yield from self._top_bit_clear(opened, 0, bits + 1)
-        return (yield from self._to_integers(sign, x.shape))
+        _, flipped = yield from self._open_with_signs(x.parts[0], 0, bits + 1)
+        return self._to_integers(flipped, x.shape)
 
     def within(self, x: Secret, limit: int) -> Step[Secret]:
         """With c = x + r, |x| ≤ limit when r lies in (c − limit − 1, c + limit], an arc of the ring."""
         party = self._party
-        opened, _ = yield from party.open_masked(x.parts[0])
+        opened = yield from party.open_masked(x.parts[0], 64)
         ends = (opened, opened) if party.is_dealer else (opened - (limit + 1), opened + limit)
         past = yield from mask_exceeds(party, np.hstack([to_planes(end, 0, 64) for end in ends]))
         inside = past[: past.size // 2] ^ past[past.size // 2 :]
         if party.is_leader:
             arc_wraps = ends[0].view(np.uint64) > ends[1].view(np.uint64)
             inside ^= to_planes(arc_wraps.astype(np.int64), 0, 1)[0]
-        return (yield from self._to_integers(inside, x.shape))
+        flipped, _ = yield from party.open_with_mask(inside, BITS)
+        return self._to_integers(flipped, x.shape)
 
     def rectify(self, x: Secret, shift: int, bits: int) -> Step[Secret]:
         """One opening gives both t = truncate(x) and its sign, and the sign's own opening selects.
 
         The low `shift` bits are never compared. No offset is needed, as t matters only where t ≥ 0.
         """
-        opened, flipped = yield from self._open_with_signs(x, shift, bits)
-        return self._select(opened, flipped, shift, bits + 2 - shift)[0]
+        return (yield from self._rectify(x, shift, bits))[0]
 
     def rectify_signed(self, x: Secret, shift: int, bits: int) -> Step[tuple[Secret, Secret]]:
-        opened, flipped = yield from self._open_with_signs(x, shift, bits)
-        result, flip = self._select(opened, flipped, shift, bits + 2 - shift)
-        return result, self._signs(from_plane(flipped, opened.size), flip).reshape(*x.shape)
+        result, flipped, flips = yield from self._rectify(x, shift, bits)
+        # A copy, so that the rest of what was dealt can be freed.
+        return result, _signs(flipped, flips.copy(), x.shape)
 
-    def larger(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[tuple[Secret, Secret]]:
-        """Later steps open only bits + 2 bits, so the shares can be that narrow, and the wrap does not matter."""
+    def larger(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[Secret]:
+        return (yield from self._larger(x, y, shift, bits, bits + 1 - shift))[0]
+
+    def larger_signed(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[tuple[Secret, Secret]]:
+        result, flipped, flips = yield from self._larger(x, y, shift, bits, 64)
+        return result, _signs(flipped, flips, x.shape)
+
+    def _rectify(self, x: Secret, shift: int, bits: int) -> Step[tuple[Secret, Ring, Ring]]:
+        """The result, the plane that `_open_with_signs` gave, and what was dealt of u."""
         party, width, count = self._party, bits + 2 - shift, x.parts[0].size
-        opened, plane = yield from self._open_with_signs(x - y, shift, bits)
-        flipped = from_plane(plane, count)
-        signs = self._signs(flipped, party.deal(lambda: flipped, count)).reshape(*x.shape)
-        high = opened.ravel() >> shift
-        dealt = party.deal(lambda: high, count, width), party.deal(lambda: flipped * high, count, width)
-        if party.is_dealer:
-            return y, signs
-        excess = select_prepared(party.is_leader, *signs.parts, high, *dealt)
-        return y + Secret(excess << shift), signs
-
-    def prepare(self, x: Secret) -> Step[Secret]:
-        """With c = x + r open, a server keeps c and its share of r, and the dealer keeps r."""
-        opened, mask = yield from self._party.open_masked(self._whole(x))
-        return Secret(opened) if self._party.is_dealer else Secret(opened, mask)
-
-    def multiply_prepared(self, x: Secret, y: Secret, product: Bilinear = np.multiply) -> Step[Secret]:
-        """As `weigh`, with both sides open already. Each mask still hides one tensor only."""
-        if self._party.is_dealer:
-            return local(Secret(-product(x.parts[0], y.parts[0])))
-        return local(Secret(product(x.parts[0], self._unmasked(y)) - product(x.parts[1], y.parts[0])))
-
-    def keep(self, signs: Secret, prepared: Secret) -> Step[Secret]:
-        """(d ⊕ u)·x is u·x or x − u·x, and u·x = u·c − u·r, of which the last is dealt."""
-        party, opened = self._party, prepared.parts[0]
-        dealt = party.deal(lambda: signs.parts[0] * opened, opened.size)
-        if party.is_dealer:
-            return local(Secret(nothing(*opened.shape)))
-        return local(Secret(select_prepared(party.is_leader, *signs.parts, *prepared.parts, dealt)))
-
-    def _unmasked(self, prepared: Secret) -> Ring:
-        opened, mask = prepared.parts
-        return opened - mask if self._party.is_leader else -mask
-
-    def _open_with_signs(self, x: Secret, shift: int, bits: int) -> Step[tuple[Ring, Ring]]:
-        """The masked x, and a plane of its signs d ⊕ u: d at a server, and u at the dealer."""
-        opened, _ = yield from self._party.open_masked(x.parts[0], bits + 2)
-        sign = yield from self._top_bit_clear(opened, shift, bits + 2 - shift)
-        return opened, (yield from self._party.open_masked(sign, group=BITS)).value
-
-    def _select(self, opened: Ring, flipped: Ring, shift: int, width: int) -> tuple[Secret, Ring]:
-        """The rectified values, and this party's share of u."""
-        party, count = self._party, opened.size
-        material: Sequence[Ring] = (
-            selection_material(opened, shift, width, flipped) if party.is_dealer else ()
-        )
+        opened, flipped = yield from self._open_with_signs(self._roundable(x, bits), shift, width)
+        material = rectifying_material(opened, shift, width, flipped) if party.is_dealer else (opened, opened)
         wide = party.deal(lambda: material[0], 3 * count)
         narrow = party.deal(lambda: material[1], 2 * count, _bits_above(width))
         if party.is_dealer:
-            return Secret(nothing(*opened.shape)), wide[:count]
-        return Secret(select_truncated(opened, shift, width, party.is_leader, flipped, wide, narrow)), wide[
-            :count
-        ]
+            return Secret(nothing(*x.shape)), flipped, wide[:count]
+        return (
+            Secret(rectified(opened, shift, width, party.is_leader, flipped, wide, narrow)),
+            flipped,
+            wide[:count],
+        )
 
-    def _signs(self, flipped: Ring, flip: Ring) -> Secret:
-        """A server keeps the open d and its share of u, and the dealer keeps u."""
-        return Secret(flipped) if self._party.is_dealer else Secret(flipped, flip.copy())
-
-    def _top_bit_clear(self, opened: Ring, low: int, width: int) -> Step[Ring]:
-        """XOR shares of ¬top(C − R), for the `width` bits of c and r above `low`.
-
-        top(C − R) = top(C) ⊕ top(R) ⊕ the borrow from below. The dealer keeps top(R) as its summand.
-        """
-        planes = to_planes(opened, low, width)
-        borrow = yield from mask_exceeds(self._party, planes[:-1])
-        top: Ring = planes[-1]
-        if self._party.is_dealer:
-            return top
-        return borrow ^ ~top if self._party.is_leader else borrow
-
-    def _to_integers(self, plane: Ring, shape: Shape) -> Step[Secret]:
-        """Open d = bit ⊕ u; with additive shares of u, bit = d + (1 − 2d)·u."""
-        party, count = self._party, int(np.prod(shape))
-        flipped = from_plane((yield from party.open_masked(plane, group=BITS)).value, count)
-        flip = party.deal(lambda: flipped, count)
+    def _larger(
+        self, x: Secret, y: Secret, shift: int, bits: int, flip_width: int
+    ) -> Step[tuple[Secret, Ring, Ring]]:
+        """As `_rectify`. Later steps open only bits + 1 bits, so the shares are that narrow and may wrap."""
+        party, width, (second,) = self._party, bits + 1 - shift, y.parts
+        opened, flipped = yield from self._open_with_signs(x.parts[0] - second, shift, width)
+        material = larger_material(opened, shift, flipped, second) if party.is_dealer else (opened,) * 3
+        flips = party.deal(lambda: material[0], second.size, flip_width)
+        signed = party.deal(lambda: material[1], second.size, width)
         if party.is_dealer:
+            return Secret(material[2]), flipped, flips
+        return (
+            Secret(larger_share(opened, shift, party.is_leader, flipped, flips, signed, second)),
+            flipped,
+            flips,
+        )
+
+    def _open_with_signs(self, share: Ring, low: int, width: int) -> Step[tuple[Ring, Ring]]:
+        """c = x + r, and a plane of the signs ¬top(C − R) = d ⊕ u: d at a server, and u at the dealer.
+
+        C and R are the `width` bits of c and r above `low`, and top(C − R) = top(C) ⊕ top(R) ⊕ the borrow from
+        below. The dealer keeps top(R) as its summand.
+        """
+        party = self._party
+        opened = yield from party.open_masked(share, low + width)
+        planes = to_planes(opened, low, width)
+        signs = yield from mask_exceeds(party, planes[:-1])
+        if party.is_dealer:
+            signs = planes[-1]
+        elif party.is_leader:
+            signs ^= ~planes[-1]
+        return opened, (yield from party.open_with_mask(signs, BITS))[0]
+
+    def _to_integers(self, flipped: Ring, shape: Shape) -> Secret:
+        """With additive shares of u, d ⊕ u = d + (1 − 2d)·u."""
+        bits = from_plane(flipped, prod(shape))
+        flips = self._party.deal(lambda: bits, bits.size)
+        if self._party.is_dealer:
             return Secret(nothing(*shape))
-        return self.add_public(Secret((1 - 2 * flipped) * flip), flipped).reshape(*shape)
+        return Secret(np.where(bits, self._party.is_leader - flips, flips).reshape(shape))
+
+    def _roundable(self, x: Secret, bits: int) -> Ring:
+        return self._whole(x) if bits > MAX_PRODUCT_BITS else x.parts[0]
 
     def _whole(self, x: Secret) -> Ring:
-        if self._party.is_dealer and x.parts[0].any():
-            raise ValueError("a product must be truncated before it is multiplied or handed out")
-        return x.parts[0]
+        (share,) = x.parts
+        if self._party.is_dealer and any(share.strides) and share.any():
+            raise ValueError(f"a product must be truncated first, with at most {MAX_PRODUCT_BITS} bits")
+        return share
 
 
-def _field(values: Ring, low: int, width: int) -> Ring:
-    return values if width == 64 else values >> low & (1 << width) - 1
+def _signs(flipped: Ring, flips: Ring, shape: Shape) -> Secret:
+    """A server keeps d and its share of u; the dealer keeps u and the leader's share."""
+    return Secret(from_plane(flipped, flips.size), flips).reshape(*shape)
 
 
 def _bits_above(width: int) -> int:

@@ -50,6 +50,7 @@ class CrypTen(Additive):
     rectify = Protocol.rectify
     rectify_signed = Protocol.rectify_signed
     larger = Protocol.larger
+    larger_signed = Protocol.larger_signed
     prepare = Protocol.prepare
     multiply_prepared = Protocol.multiply_prepared
     keep = Protocol.keep

@@ -12,6 +12,7 @@ from inkveil.mpc.graph.instructions import (
     AnyInstruction,
     Bits,
     Clamp,
+    Convolve,
     Limit,
     Scope,
     Softmax,
@@ -20,14 +21,14 @@ from inkveil.mpc.graph.instructions import (
     Weighted,
     weigh_together,
 )
-from inkveil.mpc.graph.tiling import tilings
+from inkveil.mpc.graph.widths import rounded_at
 from inkveil.mpc.kernels.vectors import COLUMNS
 from inkveil.mpc.ops import guards
 from inkveil.mpc.ops.ranking import top_k
 from inkveil.mpc.ops.softmax import softmax
-from inkveil.mpc.ops.tiled_convolution import Tiling
+from inkveil.mpc.ops.tiled_convolution import MAX_TILED_BITS, Tiling
 from inkveil.mpc.ops.windows import Size
-from inkveil.mpc.protocol import Protocol
+from inkveil.mpc.protocol import MAX_BITS, Protocol
 from inkveil.mpc.ring import FRACTION, Shape
 from inkveil.mpc.secret import Secret
 from inkveil.mpc.sharing import Share
@@ -197,10 +198,20 @@ class Program(BaseModel, frozen=True):
     def passes(self, rows: int, views: int = 1, overhead: int = 1) -> list[range]:
         return even_runs(rows, self.pass_rows(views, overhead))
 
-    def _tilings(self) -> dict[int, Tiling]:
-        nodes = [(node.instruction, node.operands) for node in self.nodes]
+    @cached_property
+    def _rounded_at(self) -> dict[int, int]:
         outputs = (*self.outputs, self.vote.scores) if self.vote else self.outputs
-        found = tilings(nodes, outputs) if self.weight_count <= MAX_TILED_WEIGHTS else {}
+        return rounded_at([(node.instruction, node.operands) for node in self.nodes], outputs)
+
+    def _tilings(self) -> dict[int, Tiling]:
+        found = {
+            number: Tiling.of(each.windows[0], each.weight[-1])
+            for number, node in self._numbered()
+            if isinstance(each := node.instruction, Convolve)
+            and Tiling.pays(each.windows, each.weight)
+            and self._rounded_at.get(number, MAX_BITS) <= MAX_TILED_BITS
+            and self.weight_count <= MAX_TILED_WEIGHTS
+        }
         needed_whole = {node.weights_of for number, node in self._numbered() if number not in found}
         return {number: tiling for number, tiling in found.items() if number not in needed_whole}
 
@@ -234,7 +245,7 @@ class Program(BaseModel, frozen=True):
 
         weights = {number: loaded.get(node.weights_of or number, Secret()) for number, node in needed}
         for number, node in needed:
-            scope = Scope(p, weights[number], faults)
+            scope = Scope(p, weights[number], faults, self._rounded_at.get(number))
             tasks[number] = Task(partial(_run_node, node, self.shapes[number], scope), node.operands)
         for operand, users in _sharing_an_opening(needed, weights) if p.keeps_weights else ():
             pairs = [(instruction, weights[number]) for number, instruction in users.items()]

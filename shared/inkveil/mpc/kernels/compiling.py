@@ -1,7 +1,7 @@
 """How kernels are declared.
 
 Kernels work on `uint64`, because Numba lets LLVM assume that signed arithmetic never wraps. They have
-fixed signatures, so that no request ever waits for the compiler.
+fixed signatures, so that no request ever waits for the compiler. Numba's cache watches only a kernel's own file.
 """
 
 from collections.abc import Callable
@@ -30,6 +30,12 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., Non
     decorator: Callable[[Callable[..., None]], Callable[..., None]]
     decorator = njit(types.void(*arguments), cache=True, nogil=True, error_model="numpy")
     return decorator
+
+
+def inlined[F: Callable[..., Any]](helper: F) -> F:
+    """A part of kernels."""
+    compiled: F = njit(helper, forceinline=True, error_model="numpy")
+    return compiled
 
 
 def words(values: Ring) -> Words:

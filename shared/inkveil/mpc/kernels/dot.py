@@ -3,7 +3,7 @@
 import numpy as np
 
 from inkveil.mpc.kernels.compiling import IN, IN_ROWS, INDICES, INT, OUT_ROWS, Words, kernel, words
-from inkveil.mpc.kernels.vectors import COLUMNS, ROWS, tile
+from inkveil.mpc.kernels.vectors import COLUMNS, ROWS, STRIP, four, tile
 from inkveil.mpc.ring import Ring
 
 # Rows that stay in cache while every panel passes over them.
@@ -15,25 +15,20 @@ def _dot(x: Words, starts: Ring, offsets: Ring, run: int, panels: Words, groups:
     # Nothing below checks bounds, and the geometry comes from a model's owner.
     if min(starts.min(), offsets.min()) < 0 or starts.max() + offsets.max() + groups * run > len(x):
         raise ValueError("the windows do not fit the tensor")
-    filters = out.shape[1] // groups
-    group_panels = len(panels) // groups
-    tile_starts = np.empty(ROWS, np.int64)
+    stride, filters, group_panels = out.shape[1], out.shape[1] // groups, len(panels) // groups
     sums = np.empty((ROWS, COLUMNS), np.uint64)
     for block in range(0, len(starts), BLOCK):
         for index in range(len(panels)):
             group, column = index // group_panels, index % group_panels * COLUMNS
-            panel, width = panels[index], min(COLUMNS, filters - column)
+            panel, left, width = panels[index], group * filters + column, min(COLUMNS, filters - column)
             for top in range(block, min(block + BLOCK, len(starts)), ROWS):
-                height = min(ROWS, len(starts) - top)
-                for row in range(ROWS):
-                    tile_starts[row] = starts[top + min(row, height - 1)] + group * run
-                if height == ROWS and width == COLUMNS:
-                    corner = out[top, group * filters + column :]
-                    tile(x, tile_starts, offsets, run, panel, corner, out.shape[1], ROWS, COLUMNS)
+                rows, height = four(starts, top, group * run), min(ROWS, len(starts) - top)
+                if height == ROWS and width % STRIP == 0:
+                    tile(x, rows, offsets, run, panel, out, (top * stride + left, stride, height, width))
                     continue
-                tile(x, tile_starts, offsets, run, panel, sums, COLUMNS, height, width)
+                tile(x, rows, offsets, run, panel, sums, (0, COLUMNS, height, width))
                 for row in range(height):
-                    target = out[top + row, group * filters + column :]
+                    target = out[top + row, left:]
                     for lane in range(width):
                         target[lane] = sums[row, lane]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from inkveil.mpc.kernels.compiling import IN, IN_ROWS, INDICES, OUT, OUT_ROWS, Words, kernel, words
 from inkveil.mpc.kernels.dot import BLOCK, to_panels
-from inkveil.mpc.kernels.vectors import COLUMNS, ROWS, tile
+from inkveil.mpc.kernels.vectors import COLUMNS, ROWS, four, tile
 from inkveil.mpc.ring import Ring
 
 # Rows of one panel that fit the first-level cache.
@@ -14,21 +14,17 @@ _DEPTH = 128
 @kernel(IN, INDICES, INDICES, IN_ROWS, OUT_ROWS)
 def _correlate(x: Words, starts: Ring, terms: Ring, errors: Words, out: Words) -> None:
     panel = np.zeros((_DEPTH, COLUMNS), np.uint64)
-    tile_terms = np.empty(ROWS, np.int64)
     sums = np.empty((ROWS, COLUMNS), np.uint64)
     for first in range(0, len(starts), _DEPTH):
         block = starts[first : first + _DEPTH]
         for column in range(0, out.shape[1], COLUMNS):
             width = min(COLUMNS, out.shape[1] - column)
             for row in range(len(block)):
-                source = errors[first + row, column:]
                 for lane in range(width):
-                    panel[row, lane] = source[lane]
+                    panel[row, lane] = errors[np.uint64(first + row), np.uint64(column + lane)]
             for top in range(0, len(terms), ROWS):
                 height = min(ROWS, len(terms) - top)
-                for row in range(ROWS):
-                    tile_terms[row] = terms[top + min(row, height - 1)]
-                tile(x, tile_terms, block, 1, panel, sums, COLUMNS, height, width)
+                tile(x, four(terms, top), block, 1, panel, sums, (0, COLUMNS, height, width))
                 for row in range(height):
                     target = out[top + row, column:]
                     for lane in range(width):
@@ -38,18 +34,15 @@ def _correlate(x: Words, starts: Ring, terms: Ring, errors: Words, out: Words) -
 @kernel(IN_ROWS, INDICES, INDICES, IN_ROWS, OUT)
 def _spread(errors: Words, starts: Ring, terms: Ring, panels: Words, out: Words) -> None:
     filters = errors.shape[1]
-    origin = np.zeros(1, np.int64)
-    tile_starts = np.empty(ROWS, np.int64)
+    origin, rows = np.zeros(1, np.int64), np.arange(len(starts)) * filters
     sums = np.empty((ROWS, COLUMNS), np.uint64)
     for block in range(0, len(starts), BLOCK):
         for index in range(len(panels)):
-            places = terms[index * COLUMNS : (index + 1) * COLUMNS]
+            panel, places = panels[index], terms[index * COLUMNS : (index + 1) * COLUMNS]
             adjoin = places[-1] - places[0] == len(places) - 1
             for top in range(block, min(block + BLOCK, len(starts)), ROWS):
                 height = min(ROWS, len(starts) - top)
-                for row in range(ROWS):
-                    tile_starts[row] = (top + min(row, height - 1)) * filters
-                tile(errors, tile_starts, origin, filters, panels[index], sums, COLUMNS, height, len(places))
+                tile(errors, four(rows, top), origin, filters, panel, sums, (0, COLUMNS, height, len(places)))
                 for row in range(height):
                     if adjoin:
                         target = out[starts[top + row] + places[0] :]

@@ -8,14 +8,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from inkveil.mpc.kernels.compiling import inlined
+
 ROWS = 4
 LANES = 8
 COLUMNS = 2 * LANES
+STRIP = LANES // 2
+"""The columns that fill no whole part of a tile are taken this many at a time."""
 MIXED = 9
 
 _WORD = ir.IntType(64)
-_VECTOR = ir.VectorType(_WORD, LANES)
-_HALVES = ir.VectorType(ir.IntType(32), 2 * LANES)
+_HALF = ir.IntType(32)
 
 
 class _Emitter:
@@ -30,24 +33,26 @@ class _Emitter:
         index, stride = (_WORD(value) if isinstance(value, int) else value for value in (index, stride))
         return self._builder.gep(pointer, [self._builder.mul(index, stride)])
 
-    def load(self, pointer: Any) -> Any:
-        return self._builder.load(self._builder.bitcast(pointer, _VECTOR.as_pointer()), align=8)
+    def load(self, pointer: Any, lanes: int = LANES) -> Any:
+        vector = ir.VectorType(_WORD, lanes)
+        return self._builder.load(self._builder.bitcast(pointer, vector.as_pointer()), align=8)
 
     def store(self, vector: Any, pointer: Any) -> None:
-        self._builder.store(vector, self._builder.bitcast(pointer, _VECTOR.as_pointer()), align=8)
+        self._builder.store(vector, self._builder.bitcast(pointer, vector.type.as_pointer()), align=8)
 
-    def spread(self, word: Any) -> Any:
-        first = self._builder.insert_element(_VECTOR(None), word, _WORD(0))
-        return self._builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    def spread(self, word: Any, lanes: int = LANES) -> Any:
+        first = self._builder.insert_element(ir.VectorType(_WORD, lanes)(None), word, _WORD(0))
+        return self._builder.shuffle_vector(first, first, ir.VectorType(_HALF, lanes)(None))
 
 
 class _Sum:
-    """LANES sums of products, in registers. All of a tile's fit at once."""
+    """Sums of products, in registers. All of a tile's fit at once."""
 
     rows, columns = ROWS, COLUMNS
 
-    def __init__(self, builder: Any) -> None:
-        self._builder, self._words = builder, cgutils.alloca_once_value(builder, _VECTOR(None))
+    def __init__(self, builder: Any, lanes: int = LANES) -> None:
+        self._builder, self._vector = builder, ir.VectorType(_WORD, lanes)
+        self._words = cgutils.alloca_once_value(builder, self._vector(None))
 
     def add(self, a: Any, b: Any) -> None:
         self._accumulate(self._words, a, b)
@@ -67,20 +72,21 @@ class _SplitSum(_Sum):
 
     rows, columns = 2, LANES
 
-    def __init__(self, builder: Any) -> None:
-        super().__init__(builder)
-        self._crossed = cgutils.alloca_once_value(builder, _HALVES(None))
+    def __init__(self, builder: Any, lanes: int = LANES) -> None:
+        super().__init__(builder, lanes)
+        self._halves = ir.VectorType(_HALF, 2 * lanes)
+        self._crossed = cgutils.alloca_once_value(builder, self._halves(None))
 
     def add(self, a: Any, b: Any) -> None:
-        builder, low = self._builder, _VECTOR([2**32 - 1] * LANES)
+        builder, halves, low = self._builder, self._halves, self._vector(2**32 - 1)
         super().add(builder.and_(a, low), builder.and_(b, low))
-        a, b = (builder.bitcast(each, _HALVES) for each in (a, b))
-        swapped = builder.shuffle_vector(a, a, _HALVES([half ^ 1 for half in range(2 * LANES)]))
+        a, b = (builder.bitcast(each, halves) for each in (a, b))
+        swapped = builder.shuffle_vector(a, a, halves([half ^ 1 for half in range(halves.count)]))
         self._accumulate(self._crossed, swapped, b)
 
     def total(self) -> Any:
-        builder, half = self._builder, _VECTOR([32] * LANES)
-        crossed = builder.bitcast(builder.load(self._crossed), _VECTOR)
+        builder, half = self._builder, self._vector(32)
+        crossed = builder.bitcast(builder.load(self._crossed), self._vector)
         return builder.add(
             super().total(), builder.shl(builder.add(crossed, builder.lshr(crossed, half)), half)
         )
@@ -91,48 +97,62 @@ def _sum_for(context: Any) -> type[_Sum]:
     return _Sum if "+avx512dq" in features else _SplitSum
 
 
+@inlined
+def four(places: Any, first: int, shift: int = 0) -> tuple[int, int, int, int]:
+    """The ROWS places from `first` on, each plus `shift`. The last one stands in for any that are lacking."""
+    last = len(places) - 1
+    return (
+        places[first] + shift,
+        places[min(first + 1, last)] + shift,
+        places[min(first + 2, last)] + shift,
+        places[min(first + 3, last)] + shift,
+    )
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def tile(
-    _: Any,
-    x: Any,
-    starts: Any,
-    offsets: Any,
-    run: Any,
-    panel: Any,
-    out: Any,
-    stride: Any,
-    height: Any,
-    width: Any,
-) -> Any:
-    """ROWS × COLUMNS sums of products, written to rows `stride` apart. Those past `height` or `width` may be left out."""
+def tile(_: Any, x: Any, rows: Any, offsets: Any, run: Any, panel: Any, out: Any, area: Any) -> Any:
+    """Up to ROWS × COLUMNS sums of products.
+
+    The rows begin in x at `rows`. `area` is the first sum's place in `out`, the distance between its rows, the height,
+    which may be rounded up to ROWS, and the width, which is rounded up to a STRIP.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emit, kind = _Emitter(context, builder, signature, arguments), _sum_for(context)
-        x, starts, offsets, run, panel, out, stride, height, width = emit.arguments
+        x, starts, offsets, run, panel, out, area = emit.arguments
+        corner, stride, height, width = cgutils.unpack_tuple(builder, area)
 
-        def part(rows: range, columns: range) -> None:
-            sums = {place: kind(builder) for place in product(rows, columns)}
-            sources = {row: emit.at(x.data, builder.load(emit.at(starts.data, row))) for row in rows}
+        def part(rows: range, left: Any, columns: range) -> None:
+            lanes = columns.step
+            sums = {place: kind(builder, lanes) for place in product(rows, columns)}
+            sources = {row: emit.at(x.data, builder.extract_value(starts, row)) for row in rows}
             with cgutils.for_range(builder, offsets.nitems) as outer:
                 offset = builder.load(emit.at(offsets.data, outer.index))
                 with cgutils.for_range(builder, run) as inner:
                     term = builder.add(builder.mul(outer.index, run), inner.index)
-                    line, place = emit.at(panel.data, term, COLUMNS), builder.add(offset, inner.index)
-                    weights = {column: emit.load(emit.at(line, column)) for column in columns}
+                    line = emit.at(emit.at(panel.data, left), term, COLUMNS)
+                    weights = {column: emit.load(emit.at(line, column), lanes) for column in columns}
                     for row, source in sources.items():
-                        value = emit.spread(builder.load(emit.at(source, place)))
+                        value = emit.spread(
+                            builder.load(emit.at(emit.at(source, offset), inner.index)), lanes
+                        )
                         for column, weight in weights.items():
                             sums[row, column].add(value, weight)
+            target = emit.at(emit.at(out.data, corner), left)
             for (row, column), each in sums.items():
-                emit.store(each.total(), emit.at(emit.at(out.data, row, stride), column))
+                emit.store(each.total(), emit.at(emit.at(target, row, stride), column))
 
-        for top, left in product(range(0, ROWS, kind.rows), range(0, COLUMNS, kind.columns)):
-            inside = (builder.icmp_signed("<", _WORD(at), end) for at, end in ((top, height), (left, width)))
-            with builder.if_then(builder.and_(*inside)):
-                part(range(top, top + kind.rows), range(left, left + kind.columns, LANES))
+        whole = builder.and_(builder.add(width, _WORD(STRIP - 1)), _WORD(-kind.columns))
+        with cgutils.for_range_slice(builder, _WORD(0), whole, _WORD(kind.columns)) as (left, _):
+            for top in range(0, ROWS, kind.rows):
+                with builder.if_then(builder.icmp_signed("<", _WORD(top), height)):
+                    part(range(top, top + kind.rows), left, range(0, kind.columns, LANES))
+        with cgutils.for_range_slice(builder, whole, width, _WORD(STRIP)) as (left, _):
+            part(range(ROWS), left, range(0, STRIP, STRIP))
         return context.get_dummy_value()
 
-    return types.void(x, starts, offsets, types.int64, panel, out, *[types.int64] * 3), generate
+    starts, area = (types.UniTuple(types.int64, count) for count in (ROWS, 4))
+    return types.void(x, starts, offsets, types.int64, panel, out, area), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -13,7 +13,7 @@ from inkveil.mpc.learning.network import Block, Network
 from inkveil.mpc.learning.plan import Mask
 from inkveil.mpc.ops.gradients import Products, products, unpool
 from inkveil.mpc.ops.norms import clip_norms
-from inkveil.mpc.ops.pooling import knock_out
+from inkveil.mpc.ops.pooling import largest_product
 from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.ring import Ring
 from inkveil.mpc.secret import Secret, concatenate
@@ -90,7 +90,7 @@ def forward(
         else:
             (sums,), signs = (yield from p.weigh(x, [factors], product)), None
         # The members of a pool have the same bias, so it can wait until only the winner is left.
-        sums = yield from knock_out(p, sums, stage.shift, bits + 1, signs)
+        sums = yield from largest_product(p, sums, stage.shift, bits + 1, signs)
         sums += bias * (1 << stage.input_fraction)
         if block.relu and signs is not None:
             y, found = yield from p.rectify_signed(sums, stage.shift, bits)

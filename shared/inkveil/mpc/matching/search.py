@@ -61,7 +61,7 @@ def _best(
     for level in range(levels):
         half = field.shape[0] // 2
         first, second = field[:half] * 2, p.add_public(field[half:] * 2, 1)
-        field = second + (yield from p.rectify(first - second, 0, MARGIN_BITS + level + 2))
+        field = yield from p.larger(first, second, 0, MARGIN_BITS + level + 2)
     bits = MARGIN_BITS + levels
     best = (yield from top_k(p, (yield from p.truncate(field, 0, bits)), 1, bits))[:, 0]
     table = np.pad(names, ((0, spare), (0, 0))).reshape(1 << levels, finalists, -1)

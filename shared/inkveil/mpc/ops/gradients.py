@@ -59,7 +59,7 @@ def products(shape: Shape, windows: tuple[Window, ...], pool: Shape, filters: in
 
 
 def unpool(p: Protocol, errors: Secret, levels: Sequence[Secret]) -> Step[Secret]:
-    """Hand prepared errors back through `pooling.knock_out`, each to the member that won.
+    """Hand prepared errors back through `pooling.largest_product`, each to the member that won.
 
     The loser's part is the rest, so only half of each level is selected and prepared.
     """

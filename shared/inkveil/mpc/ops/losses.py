@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkveil.mpc.ops.pooling import knock_out
+from inkveil.mpc.ops.pooling import largest
 from inkveil.mpc.ops.softmax import FINE, divide, logarithm
 from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.ring import FRACTION, Ring
@@ -29,7 +29,7 @@ class Scored(NamedTuple):
 
 def exponentiate(p: Protocol, scores: Secret, fraction: int, bits: int) -> Step[Scored]:
     """e^x ≈ (1 + t + t²/2)^128 with t = max(x, −18) / 128, within 2·10^-5. Needs 7 ≤ fraction ≤ 23."""
-    peak = yield from knock_out(p, scores.swapaxes(0, 1), 0, bits + 1)
+    peak = yield from largest(p, scores.swapaxes(0, 1), 0, bits + 1)
     shifted, floor = scores - peak[:, None], _FLOOR << fraction
     raised = yield from p.rectify(p.add_public(shifted, floor), 0, max(bits + 1, floor.bit_length()))
     point = fraction + _SQUARINGS

@@ -1,5 +1,6 @@
 """Pooling along one axis, counted from the end. Pooling over several is one axis after another."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -25,7 +26,13 @@ def window_sums(x: NDArray[Any], axis: int, window: Window) -> NDArray[Any]:
 
 def window_members(x: NDArray[Any], axis: int, window: Window) -> NDArray[Any]:
     """Each window's elements along a new first axis, with a repeated element in place of padding."""
-    return np.moveaxis(x.take(_members(window, x.shape[axis]), axis), axis - 1, 0)
+    axis, size = axis % x.ndim, window.size
+    if window == Window(size, window.positions, size) and window.reach <= x.shape[axis]:
+        covered = x[(slice(None),) * axis + (slice(window.reach),)]
+        members, axis = covered.reshape(*x.shape[:axis], -1, size, *x.shape[axis + 1 :]), axis + 1
+    else:
+        members = x.take(_members(window, x.shape[axis]), axis)
+    return members.transpose(axis, *range(axis), *range(axis + 1, members.ndim))
 
 
 @lru_cache(64)
@@ -36,24 +43,36 @@ def _members(window: Window, length: int) -> Ring:
     return np.where(inside, indices, any_inside).T.copy()
 
 
-def max_pool(p: Protocol, x: Secret, axis: int, window: Window, shift: int, bits: int) -> Step[Secret]:
-    return knock_out(p, x.linear(lambda part: window_members(part, axis, window)), shift, bits)
-
-
-def knock_out(
-    p: Protocol, field: Secret, shift: int, bits: int, signs: list[Secret] | None = None
-) -> Step[Secret]:
-    """The largest along the first axis, by max(a, b) = b + max(0, a − b), where |a − b| < 2^bits.
-
-    It ignores the low `shift` bits, so that a product can be pooled before it is truncated. Each level
-    may then be 2^shift off. For a backward pass it appends to `signs`, and the result is one of `larger`.
-    """
+def _knock_out(field: Secret, larger: Callable[[Secret, Secret], Step[Secret]]) -> Step[Secret]:
     while (pairs := field.shape[0] // 2) > 0:
-        first, second, bye = field[:pairs], field[pairs : 2 * pairs], field[2 * pairs :]
-        if signs is None:
-            winners = second + (yield from p.rectify(first - second, shift, bits)) * (1 << shift)
-        else:
-            winners, found = yield from p.larger(first, second, shift, bits)
-            signs.append(found)
+        winners, bye = (yield from larger(field[:pairs], field[pairs : 2 * pairs])), field[2 * pairs :]
         field = concatenate([winners, bye], 0) if bye.shape[0] else winners
     return field[0]
+
+
+def largest(p: Protocol, field: Secret, shift: int, bits: int) -> Step[Secret]:
+    """Along the first axis, by max(a, b) = b + max(0, a − b), where |a − b| < 2^bits.
+
+    It ignores the low `shift` bits, so that a product can be pooled before it is truncated. Each level
+    may then be 2^shift off.
+    """
+
+    def larger(first: Secret, second: Secret) -> Step[Secret]:
+        return second + (yield from p.rectify(first - second, shift, bits)) * (1 << shift)
+
+    return _knock_out(field, larger)
+
+
+def largest_product(
+    p: Protocol, field: Secret, shift: int, bits: int, signs: list[Secret] | None = None
+) -> Step[Secret]:
+    """As `largest`, for less, on the terms of `Protocol.larger`. For a backward pass it appends to `signs`."""
+
+    def larger(first: Secret, second: Secret) -> Step[Secret]:
+        if signs is None:
+            return (yield from p.larger(first, second, shift, bits))
+        winners, found = yield from p.larger_signed(first, second, shift, bits)
+        signs.append(found)
+        return winners
+
+    return _knock_out(field, larger)

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
 from inkveil.mpc.ops.tables import edges_passed
-from inkveil.mpc.protocol import MAX_BITS, Protocol
+from inkveil.mpc.protocol import MAX_BITS, MAX_PRODUCT_BITS, Protocol
 from inkveil.mpc.ring import FRACTION, Ring
 from inkveil.mpc.secret import Secret, concatenate
 from inkveil.mpc.steps import Step, local, together
@@ -53,8 +53,8 @@ def _tables(spline: Spline) -> tuple[Ring, Ring, Ring]:
 
 
 def evaluate(p: Protocol, spline: Spline, x: Secret, shift: int, bits: int) -> Step[Secret]:
-    """Of x / 2^shift, which may be a product. Needs |x| + 2^shift · reach < 2^bits."""
-    fine, coarse = yield from rounded(p, x, shift, spline.grain, bits)
+    """Of x / 2^shift, which may be a product. Needs |x| + 2^shift · reach < 2^bits and |x| < 2^61."""
+    fine, coarse = yield from rounded(p, x, shift, spline.grain, min(bits, MAX_PRODUCT_BITS))
     return (yield from evaluate_rounded(p, spline, fine, coarse, bits - shift - spline.grain))
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from inkveil.mpc.kernels.dot import BLOCK, dot, to_panels
 from inkveil.mpc.kernels.toom_cook import LOST_BITS, POINTS, lagrange, mix, powers
 from inkveil.mpc.ops.windows import Window
-from inkveil.mpc.protocol import MAX_BITS
+from inkveil.mpc.protocol import MAX_PRODUCT_BITS
 from inkveil.mpc.ring import Ring, Shape
 
-MAX_TILED_BITS = MAX_BITS - LOST_BITS
+MAX_TILED_BITS = MAX_PRODUCT_BITS - LOST_BITS
 """A tiled convolution's product is good for steps with at most these `bits`."""
 # With fewer, reading up to three times the weights, or changing to and from the points, costs what is saved.
 _FEWEST_POSITIONS, _FEWEST_CHANNELS, _FEWEST_TERMS = 48, 32, 192

@@ -21,6 +21,8 @@ class Scope(NamedTuple):
     p: Protocol
     weights: Secret
     faults: list[Secret]
+    rounded_at: int | None = None
+    """The most `bits` of the steps that round its result, if nothing else reads it."""
 
 
 def resized(shape: Shape, axis: int, size: int) -> Shape:

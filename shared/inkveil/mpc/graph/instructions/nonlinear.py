@@ -83,7 +83,10 @@ class MaxPool(Instruction, frozen=True):
         return resized(operands[0], self.axis, self.window.positions)
 
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
-        return pooling.max_pool(scope.p, operands[0], self.axis, self.window, self.shift, self.bits)
+        field = operands[0].linear(lambda part: pooling.window_members(part, self.axis, self.window))
+        if scope.rounded_at is None:
+            return pooling.largest(scope.p, field, self.shift, self.bits)
+        return pooling.largest_product(scope.p, field, self.shift, max(self.bits, scope.rounded_at + 1))
 
     def effort(self, operand: Shape, result: Shape) -> int:
         return prod(result) * max(1, self.window.size - 1)
