@@ -4,7 +4,8 @@ import pytest
 
 from inkveil.errors import BadInput
 from inkveil.mpc.graph import instructions as op
-from inkveil.mpc.graph.program import Node, Program, Vote
+from inkveil.mpc.graph.nodes import Node, Vote
+from inkveil.mpc.graph.program import Program
 from inkveil.mpc.ops.windows import Window
 from inkveil.wire.jobs import parse_program
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inkveil.mpc.graph import instructions as ins
-from inkveil.mpc.graph.program import Node, Program
+from inkveil.mpc.graph.nodes import Node
+from inkveil.mpc.graph.program import Program
 from inkveil.mpc.kernels.dot import dot, to_panels
 from inkveil.mpc.kernels.toom_cook import LOST_BITS
 from inkveil.mpc.ops.convolution import patches

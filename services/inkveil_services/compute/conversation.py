@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import cache
 from types import TracebackType
@@ -13,7 +12,7 @@ from pydantic import ValidationError
 
 from inkveil.errors import BadReply, InkveilError, Unavailable, aborted, epoch_changed
 from inkveil.mpc.ring import Ring
-from inkveil.mpc.steps import Finished, Round, Step
+from inkveil.mpc.steps import Finished, Step
 from inkveil.wire.cluster import Message
 from inkveil.wire.link import Frame, Kind, Link
 from inkveil.wire.mesh import as_problem
@@ -139,24 +138,24 @@ class Conversation:
             turn = await pace.advance(step, arrived)
             if isinstance(turn, Finished):
                 return cast(T, turn.result)
-            arrived = await self._round(turn)
+            self._send(turn.send)
+            arrived = await self._gather(turn.receive)
 
-    async def _round(self, turn: Round) -> list[Ring]:
-        outgoing: dict[int, list[memoryview]] = defaultdict(list)
-        for peer, words in turn.send:
-            outgoing[peer].append(words_to_bytes(words))
-        for peer, pieces in outgoing.items():
-            self._channels[peer].send(Kind.WORDS, *pieces, depth=self.rounds + 1)
-        expected: dict[int, int] = defaultdict(int)
-        for peer, count in turn.receive:
-            expected[peer] += count
-        unread = {}
-        for peer, count in expected.items():
-            if len(payload := (await self._receive(peer, Kind.WORDS)).payload) != 8 * count:
-                raise aborted(f"compute-{peer} sent a message of the wrong length")
-            unread[peer] = bytes_to_words(payload, count)
+    def _send(self, messages: Sequence[tuple[int, Ring]]) -> None:
+        for peer, channel in self._channels.items():
+            if pieces := [words_to_bytes(words) for receiver, words in messages if receiver == peer]:
+                channel.send(Kind.WORDS, *pieces, depth=self.rounds + 1)
+
+    async def _gather(self, expected: Sequence[tuple[int, int]]) -> list[Ring]:
+        """A peer's messages of one round share a frame."""
+        unread: dict[int, Ring] = {}
         arrived = []
-        for peer, count in turn.receive:
+        for peer, count in expected:
+            if peer not in unread:
+                total = sum([size for sender, size in expected if sender == peer])
+                if len(payload := (await self._receive(peer, Kind.WORDS)).payload) != 8 * total:
+                    raise aborted(f"compute-{peer} sent a message of the wrong length")
+                unread[peer] = bytes_to_words(payload, total)
             arrived.append(unread[peer][:count])
             unread[peer] = unread[peer][count:]
         return arrived

@@ -92,6 +92,10 @@ class Protocol(ABC):
         excess, signs = yield from self.rectify_signed(x - y, shift, bits)
         return y + excess * (1 << shift), signs
 
+    def rectify_larger(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[Secret]:
+        """`rectify` of `larger`, for which |x − y| needs twice the room."""
+        return (yield from self.rectify((yield from self.larger(x, y, shift, bits)), shift, bits - 1))
+
     def prepare(self, x: Secret) -> Step[Secret]:
         """Do once what any number of `multiply_prepared` and `keep` need. Linear maps of results work too."""
         return local(x)

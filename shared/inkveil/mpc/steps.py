@@ -85,6 +85,10 @@ def schedule(tasks: Sequence[Task], wanted: Sequence[int]) -> Step[list[Any]]:
         if not running:
             return [results[index] for index in wanted]
         current, running = running, []
+        if len(current) == 1:
+            index, step, turn = current[0]
+            resume(index, step, (yield turn))
+            continue
         arrived = yield Round(
             [message for _, _, turn in current for message in turn.send],
             [message for _, _, turn in current for message in turn.receive],

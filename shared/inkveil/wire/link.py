@@ -131,8 +131,8 @@ class Link(asyncio.BufferedProtocol):
         self._identify, self._on_open, self._on_frame = identify, on_open, on_frame
         self._writable = asyncio.Event()
         self._writable.set()
-        self._prefix = memoryview(bytearray(PREFIX.size))
-        self._unfilled, self._scratch = self._prefix, memoryview(bytearray(_READ_BYTES))
+        self._scratch, self._left_over = memoryview(bytearray(_READ_BYTES)), 0
+        self._unfilled = self._scratch[:0]
         self._frame: Frame | None = None
         self._seconds = self._heard = self._unclaimed_bytes = 0
         self._unclaimed: dict[bytes, tuple[int, list[Frame]]] = {}
@@ -153,8 +153,8 @@ class Link(asyncio.BufferedProtocol):
                 "too_much_work", f"one step would send more than {MAX_FRAME_BYTES >> 20} MiB at once"
             )
         if not self._transport.is_closing():
-            prefix = PREFIX.pack(kind, channel, depth, length)
-            for piece in _writes([prefix, *pieces]):
+            pieces = PREFIX.pack(kind, channel, depth, length), *pieces
+            for piece in _writes(pieces) if length > _WRITE_BYTES else [b"".join(pieces)]:
                 self._transport.write(piece)
         return PREFIX.size + length
 
@@ -191,35 +191,42 @@ class Link(asyncio.BufferedProtocol):
         self._writable.set()
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return self._unfilled if len(self._unfilled) > _READ_BYTES else self._scratch
+        return self._unfilled if len(self._unfilled) > _READ_BYTES else self._scratch[self._left_over :]
 
     def buffer_updated(self, nbytes: int) -> None:
         self._heard = self._seconds
         if len(self._unfilled) > _READ_BYTES:
             return self._filled(nbytes)
-        unread = self._scratch[:nbytes]
-        while unread and not self.closed.is_set():
+        unread = self._scratch[: self._left_over + nbytes]
+        while self._frame or len(unread) >= PREFIX.size:
+            if not self._frame:
+                if not self._begin_frame(*PREFIX.unpack_from(unread)):
+                    return
+                unread = unread[PREFIX.size :]
             size = min(len(unread), len(self._unfilled))
             self._unfilled[:size], unread = unread[:size], unread[size:]
             self._filled(size)
+            if not unread:
+                break
+        # Part of a prefix waits for its rest.
+        self._left_over = len(unread)
+        self._scratch[: len(unread)] = unread
+
+    def _begin_frame(self, kind: int, channel: bytes, depth: int, length: int) -> bool:
+        if kind not in _KINDS or length > MAX_FRAME_BYTES:
+            log.warning("%s sent a frame of kind %d and %d bytes; closing the link", self.peer, kind, length)
+            self.close()
+        if self.closed.is_set():
+            return False
+        self._unfilled = np.empty(length, np.uint8).data
+        self._frame = Frame(_KINDS[kind], channel, depth, self._unfilled)
+        return True
 
     def _filled(self, nbytes: int) -> None:
         self._unfilled = self._unfilled[nbytes:]
-        if not self._unfilled and self._frame is None:
-            self._read_prefix()
-        if not self._unfilled and self._frame is not None:
-            frame, self._frame, self._unfilled = self._frame, None, self._prefix
+        if not self._unfilled and self._frame:
+            frame, self._frame, self._unfilled = self._frame, None, self._scratch[:0]
             self._route(frame)
-
-    def _read_prefix(self) -> None:
-        kind, channel, depth, length = PREFIX.unpack(self._prefix)
-        if kind not in _KINDS or length > MAX_FRAME_BYTES:
-            log.warning("%s sent a frame of kind %d and %d bytes; closing the link", self.peer, kind, length)
-            self._unfilled = self._prefix
-            self.close()
-            return
-        self._unfilled = np.empty(length, np.uint8).data
-        self._frame = Frame(_KINDS[kind], channel, depth, self._unfilled)
 
     def _route(self, frame: Frame) -> None:
         if self.closed.is_set() or frame.kind == Kind.PING:

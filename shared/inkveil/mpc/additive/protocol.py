@@ -17,6 +17,12 @@ from inkveil.mpc.ring import Ring, Shape, nothing
 from inkveil.mpc.secret import Secret
 from inkveil.mpc.steps import Step, local, together
 
+FEW_PAIRS = 3000
+"""Up to here, `rectify_larger` saves more in rounds than it costs in traffic."""
+_WAYS = np.arange(4)[:, None]
+_KEEPING_SIGNS = np.array([[0b11], [0b01]])
+"""Of x − y and x, and of x − y and y."""
+
 
 class Additive(Protocol):
     """The side of a server or of the dealer. `party.py` says how one text serves both."""
@@ -115,8 +121,32 @@ class Additive(Protocol):
         result, flipped, flips = yield from self._larger(x, y, shift, bits, 64)
         return result, _signs(flipped, flips, x.shape)
 
+    def rectify_larger(self, x: Secret, y: Secret, shift: int, bits: int) -> Step[Secret]:
+        """For few values, in the rounds of one comparison: x − y, x and y are compared at once.
+
+        Each of x and y is kept if two signs say so. For each of the four ways in which the dealer may have flipped
+        those two, it deals what a truncation needs if it did, and zeros if not. The servers take the way that keeps.
+        """
+        party, width, count = self._party, bits + 1 - shift, 2 * prod(x.shape)
+        if count > 2 * FEW_PAIRS:
+            return (yield from super().rectify_larger(x, y, shift, bits))
+        opened = yield from party.open_masked(np.concatenate([*x.parts, *y.parts], None), bits + 1)
+        high, top = truncation_material(opened, shift, width)
+        flipped = yield from self._flip_signs(np.append(np.subtract(*high.reshape(2, -1)), high), 0, width)
+        signs = from_plane(flipped, count // 2 * 3).reshape(3, -1)
+        flips = 2 * signs[0] + signs[1:]
+        ways = (flips.ravel() == _WAYS).astype(np.int64) if party.is_dealer else flips
+        wide = party.deal(lambda: np.concatenate([ways, ways * high]), 8 * count)
+        narrow = party.deal(lambda: ways * top, 4 * count, _bits_above(width))
+        if party.is_dealer:
+            return Secret(nothing(*x.shape))
+        places = (flips ^ _KEEPING_SIGNS).ravel() * count + np.arange(count)
+        is_kept, kept_high = wide.reshape(2, -1).take(places, 1)
+        kept = is_kept * high + truncated(opened, shift, width, False, kept_high, narrow.take(places))
+        return Secret(np.add(*kept.reshape(2, *x.shape)))
+
     def _rectify(self, x: Secret, shift: int, bits: int) -> Step[tuple[Secret, Ring, Ring]]:
-        """The result, the plane that `_open_with_signs` gave, and what was dealt of u."""
+        """The result, the plane that `_flip_signs` gave, and what was dealt of u."""
         party, width, count = self._party, bits + 2 - shift, x.parts[0].size
         opened, flipped = yield from self._open_with_signs(self._roundable(x, bits), shift, width)
         material = rectifying_material(opened, shift, width, flipped) if party.is_dealer else (opened, opened)
@@ -148,20 +178,23 @@ class Additive(Protocol):
         )
 
     def _open_with_signs(self, share: Ring, low: int, width: int) -> Step[tuple[Ring, Ring]]:
-        """c = x + r, and a plane of the signs ¬top(C − R) = d ⊕ u: d at a server, and u at the dealer.
+        opened = yield from self._party.open_masked(share, low + width)
+        return opened, (yield from self._flip_signs(opened, low, width))
 
-        C and R are the `width` bits of c and r above `low`, and top(C − R) = top(C) ⊕ top(R) ⊕ the borrow from
-        below. The dealer keeps top(R) as its summand.
+    def _flip_signs(self, opened: Ring, low: int, width: int) -> Step[Ring]:
+        """A plane of the signs ¬top(C − R) = d ⊕ u: d at a server, and u at the dealer.
+
+        C and R are the `width` bits above `low` of c = x + r and of r, and top(C − R) = top(C) ⊕ top(R) ⊕ the borrow
+        from below. The dealer keeps top(R) as its summand.
         """
         party = self._party
-        opened = yield from party.open_masked(share, low + width)
         planes = to_planes(opened, low, width)
         signs = yield from mask_exceeds(party, planes[:-1])
         if party.is_dealer:
             signs = planes[-1]
         elif party.is_leader:
             signs ^= ~planes[-1]
-        return opened, (yield from party.open_with_mask(signs, BITS))[0]
+        return (yield from party.open_with_mask(signs, BITS))[0]
 
     def _to_integers(self, flipped: Ring, shape: Shape) -> Secret:
         """With additive shares of u, d ⊕ u = d + (1 − 2d)·u."""

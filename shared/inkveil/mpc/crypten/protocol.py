@@ -51,6 +51,7 @@ class CrypTen(Additive):
     rectify_signed = Protocol.rectify_signed
     larger = Protocol.larger
     larger_signed = Protocol.larger_signed
+    rectify_larger = Protocol.rectify_larger
     prepare = Protocol.prepare
     multiply_prepared = Protocol.multiply_prepared
     keep = Protocol.keep

@@ -11,9 +11,10 @@ from inkveil.errors import BadInput, first_cause
 from inkveil.mpc.graph import layers
 from inkveil.mpc.graph.fixed_point import plan
 from inkveil.mpc.graph.instructions import Move, Reshape, Take, Transpose
+from inkveil.mpc.graph.nodes import Vote
 from inkveil.mpc.graph.onnx_import.reader import Network, read_network
 from inkveil.mpc.graph.onnx_import.values import Traced
-from inkveil.mpc.graph.program import Program, Vote
+from inkveil.mpc.graph.program import Program
 from inkveil.mpc.graph.signature import Output, OutputKind, Reveal, Signature
 from inkveil.mpc.ring import Floats, Ring
 

@@ -9,7 +9,8 @@ import numpy as np
 from inkveil.mpc.graph import instructions as ins
 from inkveil.mpc.graph import layers
 from inkveil.mpc.graph.curves import Name, fitted
-from inkveil.mpc.graph.program import Program, Vote
+from inkveil.mpc.graph.nodes import Vote
+from inkveil.mpc.graph.program import Program
 from inkveil.mpc.graph.ranges import MAX_FRACTION, RECIPROCAL_BITS, ROOM, Emitter, Tensor, peak_of, too_large
 from inkveil.mpc.ops.convolution import convolve_floats
 from inkveil.mpc.ops.pooling import window_members

@@ -1,38 +1,27 @@
-"""A compiled model without its weights, and how one party runs it."""
+"""A compiled model without its weights, and what it costs to run."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from math import prod
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
+from inkveil.mpc.graph.execution import Execution, Loaded
 from inkveil.mpc.graph.instructions import (
-    AnyInstruction,
-    Bits,
     Clamp,
     Convolve,
     Limit,
-    Scope,
-    Softmax,
-    TopK,
-    Weighing,
     Weighted,
-    weigh_together,
 )
+from inkveil.mpc.graph.nodes import Node, Vote
 from inkveil.mpc.graph.widths import rounded_at
 from inkveil.mpc.kernels.vectors import COLUMNS
-from inkveil.mpc.ops import guards
-from inkveil.mpc.ops.ranking import top_k
-from inkveil.mpc.ops.softmax import softmax
 from inkveil.mpc.ops.tiled_convolution import MAX_TILED_BITS, Tiling
 from inkveil.mpc.ops.windows import Size
 from inkveil.mpc.protocol import MAX_BITS, Protocol
-from inkveil.mpc.ring import FRACTION, Shape
-from inkveil.mpc.secret import Secret
+from inkveil.mpc.ring import Shape
 from inkveil.mpc.sharing import Share
-from inkveil.mpc.steps import Step, Task, local, schedule
+from inkveil.mpc.steps import Step
 
 MAX_WEIGHTS = 1 << 24
 MAX_TILED_WEIGHTS = MAX_WEIGHTS // 4
@@ -45,44 +34,11 @@ PASS_EFFORT = 3 << 20
 """A batch is cut into passes of about this many values, so that memory does not grow with it."""
 _COPIES_A_VALUE = 64
 
-Loaded = dict[int, Secret]
-"""Each weighted node's weights, by the node's number."""
-
 
 def even_runs(count: int, most: int) -> list[range]:
     """Cut `count` things into the fewest runs of at most `most`, of even size."""
     runs = -(-count // most)
     return [range(count * i // runs, count * (i + 1) // runs) for i in range(runs)]
-
-
-class Node(BaseModel, frozen=True):
-    instruction: AnyInstruction
-    operands: tuple[NonNegativeInt, ...] = Field(min_length=1)
-    """Earlier nodes. The input is number 0, and the first node is number 1."""
-    weights_of: PositiveInt | None = None
-    """An earlier node with the same instruction, whose weights this one uses."""
-
-
-class Vote(BaseModel, frozen=True):
-    """How several views of one sample are ranked together: by the sum of their probabilities."""
-
-    scores: NonNegativeInt
-    bits: Bits
-    k: Size
-    confidences: bool
-    normalized: bool = False
-    """Whether the scores are probabilities already."""
-
-    @property
-    def size(self) -> int:
-        return self.k * (1 + self.confidences)
-
-    def run(self, p: Protocol, views: int, scores: Secret) -> Step[Secret]:
-        """The k best classes, followed by their sums if those are revealed."""
-        probabilities = scores if self.normalized else (yield from softmax(p, scores, self.bits))
-        sums = probabilities.reshape(-1, views, scores.shape[-1]).sum(1)
-        best = yield from top_k(p, sums, self.k, FRACTION + views.bit_length() + 1)
-        return best[:, ::-1] if self.confidences else best[:, 1]
 
 
 class Program(BaseModel, frozen=True):
@@ -186,11 +142,7 @@ class Program(BaseModel, frozen=True):
     def row_effort(self, views: int) -> int:
         if views == 1 or self.vote is None:
             return self.effort
-        shape = self.shapes[self.vote.scores]
-        each = self.effort + Softmax(log=False, bits=self.vote.bits).effort(shape, shape)
-        return views * each + TopK(k=self.vote.k, probabilities=False, bits=self.vote.bits).effort(
-            shape, shape
-        )
+        return views * self.effort + self.vote.effort(views, self.shapes[self.vote.scores])
 
     def pass_rows(self, views: int, overhead: int = 1) -> int:
         return max(1, PASS_EFFORT // overhead // self.row_effort(views))
@@ -201,7 +153,7 @@ class Program(BaseModel, frozen=True):
     @cached_property
     def _rounded_at(self) -> dict[int, int]:
         outputs = (*self.outputs, self.vote.scores) if self.vote else self.outputs
-        return rounded_at([(node.instruction, node.operands) for node in self.nodes], outputs)
+        return rounded_at(self.nodes, outputs)
 
     def _tilings(self) -> dict[int, Tiling]:
         found = {
@@ -228,86 +180,16 @@ class Program(BaseModel, frozen=True):
             start = end
         return loaded
 
+    @cached_property
+    def _executions(self) -> tuple[Execution, Execution]:
+        """For one view in each row, and for several."""
+        parts = self.nodes, self.shapes, self._rounded_at, self.input_limit
+        alone = Execution(*parts, self.outputs)
+        return alone, Execution(*parts, (self.vote.scores,), self.vote) if self.vote else alone
+
     def run(self, p: Protocol, loaded: Loaded, share: Share, views: int = 1) -> Step[Share]:
         """From a share of the rows to a share of (rows, 1 + outputs); see `guards.gate`.
 
-        With several `views` in each row, the outputs are those of the vote. The check of the input's
-        range is no part of the nodes, so that no model can go without it.
+        With several `views` in each row, the outputs are those of the vote.
         """
-        x, vote = p.from_share(share).reshape(-1, *self.input_shape), self.vote if views > 1 else None
-        outputs, faults = (vote.scores,) if vote else self.outputs, list[Secret]()
-        needed = self._needed(outputs)
-        tasks = [Task(partial(local, x)), *[_SKIPPED] * len(self.nodes)]
-
-        def added(task: Task) -> int:
-            tasks.append(task)
-            return len(tasks) - 1
-
-        weights = {number: loaded.get(node.weights_of or number, Secret()) for number, node in needed}
-        for number, node in needed:
-            scope = Scope(p, weights[number], faults, self._rounded_at.get(number))
-            tasks[number] = Task(partial(_run_node, node, self.shapes[number], scope), node.operands)
-        for operand, users in _sharing_an_opening(needed, weights) if p.keeps_weights else ():
-            pairs = [(instruction, weights[number]) for number, instruction in users.items()]
-            products = added(Task(partial(weigh_together, p, pairs), (operand,)))
-            for place, number in enumerate(users):
-                tasks[number] = Task(partial(_pick, place), (products,))
-        if vote:
-            outputs = (added(Task(partial(vote.run, p, views), outputs)),)
-
-        def check(step: Callable[..., Step[Secret]], *operands: Secret) -> Step[None]:
-            faults.append((yield from step(p, *operands)))
-
-        checks = [added(Task(partial(check, partial(guards.count_outside, limit=self.input_limit)), (0,)))]
-        most = 2 * self.input_size
-        for number, node in needed:
-            if isinstance(clamp := node.instruction, Clamp | Limit):
-                most += 2 * prod(self.shapes[number])
-                checks.append(
-                    added(Task(partial(check, clamp.faults), node.operands))
-                    if isinstance(clamp, Limit)
-                    else number
-                )
-
-        def validity(*_: object) -> Step[Secret]:
-            return guards.no_faults(p, [count.reshape(-1, views, 1).sum(1) for count in faults], views * most)
-
-        valid = added(Task(validity, checks))
-        gated = added(Task(lambda bit, *results: guards.gate(p, bit, results), (valid, *outputs)))
-        (result,) = yield from schedule(tasks, [gated])
-        return p.to_share(result)
-
-    def _needed(self, outputs: Sequence[int]) -> list[tuple[int, Node]]:
-        needed = set(outputs)
-        for number, node in reversed(self._numbered()):
-            needed.update(node.operands if number in needed else ())
-        return [(number, node) for number, node in self._numbered() if number in needed]
-
-
-_SKIPPED = Task(partial(local, None))
-
-
-def _sharing_an_opening(
-    nodes: Sequence[tuple[int, Node]], weights: Loaded
-) -> list[tuple[int, dict[int, Weighing]]]:
-    """Each operand that several nodes weigh, and those of them that `weigh_together` can tell apart."""
-    users: dict[int, dict[int, Weighing]] = defaultdict(dict)
-    by_shape: dict[tuple[int, Shape], Weighing] = {}
-    for number, node in nodes:
-        instruction, operand = node.instruction, node.operands[0]
-        if isinstance(instruction, Weighing) and instruction == by_shape.setdefault(
-            (operand, weights[number].shape), instruction
-        ):
-            users[operand][number] = instruction
-    return [(operand, group) for operand, group in users.items() if len(group) > 1]
-
-
-def _pick(place: int, results: Sequence[Secret]) -> Step[Secret]:
-    return local(results[place])
-
-
-def _run_node(node: Node, shape: Shape, scope: Scope, *operands: Secret) -> Step[Secret]:
-    result = yield from node.instruction.run(scope, *operands)
-    if result.shape[1:] != shape:
-        raise ValueError(f"{node.instruction.op} gave the shape {result.shape[1:]}, not {shape}")
-    return result
+        return self._executions[views > 1].run(p, loaded, share, views)

@@ -14,7 +14,7 @@ import numpy as np
 
 from inkveil.errors import BadInput
 from inkveil.mpc.graph import instructions as ins
-from inkveil.mpc.graph.program import Node
+from inkveil.mpc.graph.nodes import Node
 from inkveil.mpc.ring import FRACTION, ONE, Floats, Ring, encode
 
 ROOM = 2.0**59

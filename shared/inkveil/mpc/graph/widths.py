@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Sequence
 from math import inf
 
-from inkveil.mpc.graph.instructions import Bias, Instruction, MaxPool, Move, Rectify, Times, Truncate
+from inkveil.mpc.graph.instructions import Bias, MaxPool, Move, Rectify, Times, Truncate
+from inkveil.mpc.graph.nodes import Node
 from inkveil.mpc.protocol import MAX_PRODUCT_BITS
 
 
-def rounded_at(nodes: Sequence[tuple[Instruction, Sequence[int]]], outputs: Iterable[int]) -> dict[int, int]:
+def rounded_at(nodes: Sequence[Node], outputs: Iterable[int]) -> dict[int, int]:
     """`Scope.rounded_at` of each node that has one, by its number, counting from 1."""
     read: dict[int, float] = dict.fromkeys(outputs, inf)
-    for number, (instruction, operands) in reversed(list(enumerate(nodes, 1))):
+    for number, node in reversed(list(enumerate(nodes, 1))):
         bits = read.setdefault(number, 0)
-        match instruction:
+        match instruction := node.instruction:
             case Truncate() | Rectify():
                 bits = instruction.bits
             case MaxPool():
@@ -21,6 +22,6 @@ def rounded_at(nodes: Sequence[tuple[Instruction, Sequence[int]]], outputs: Iter
                 pass
             case _:
                 bits = inf
-        for operand in operands:
+        for operand in node.operands:
             read[operand] = max(read.get(operand, 0), bits)
     return {number: int(bits) for number, bits in read.items() if bits <= MAX_PRODUCT_BITS}

@@ -1,7 +1,7 @@
 """Pooling along one axis, counted from the end. Pooling over several is one axis after another."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,14 @@ def _members(window: Window, length: int) -> Ring:
     return np.where(inside, indices, any_inside).T.copy()
 
 
-def _knock_out(field: Secret, larger: Callable[[Secret, Secret], Step[Secret]]) -> Step[Secret]:
-    while (pairs := field.shape[0] // 2) > 0:
+def _knock_out(
+    field: Secret, larger: Callable[[Secret, Secret], Step[Secret]], left: int = 1
+) -> Step[Secret]:
+    while field.shape[0] > left:
+        pairs = field.shape[0] // 2
         winners, bye = (yield from larger(field[:pairs], field[pairs : 2 * pairs])), field[2 * pairs :]
         field = concatenate([winners, bye], 0) if bye.shape[0] else winners
-    return field[0]
+    return field
 
 
 def largest(p: Protocol, field: Secret, shift: int, bits: int) -> Step[Secret]:
@@ -60,7 +63,7 @@ def largest(p: Protocol, field: Secret, shift: int, bits: int) -> Step[Secret]:
     def larger(first: Secret, second: Secret) -> Step[Secret]:
         return second + (yield from p.rectify(first - second, shift, bits)) * (1 << shift)
 
-    return _knock_out(field, larger)
+    return (yield from _knock_out(field, larger))[0]
 
 
 def largest_product(
@@ -75,4 +78,10 @@ def largest_product(
         signs.append(found)
         return winners
 
-    return _knock_out(field, larger)
+    return (yield from _knock_out(field, larger))[0]
+
+
+def largest_rectified(p: Protocol, field: Secret, shift: int, bits: int) -> Step[Secret]:
+    """`rectify` of the `largest_product` of two or more, on the terms of `Protocol.rectify_larger`."""
+    finalists = yield from _knock_out(field, partial(p.larger, shift=shift, bits=bits), left=2)
+    return (yield from p.rectify_larger(finalists[0], finalists[1], shift, bits))

@@ -28,6 +28,7 @@ from inkveil.mpc.graph.instructions.nonlinear import (
     MaxPool,
     Multiply,
     Nonnegative,
+    RectifiedPool,
     Rectify,
     Softmax,
     TopK,
@@ -52,6 +53,7 @@ AnyInstruction = Annotated[
 
 __all__ = [
     "Add", "AnyInstruction", "Bias", "Bits", "Clamp", "Concat", "Convolve", "Curve", "Instruction", "Limit", "Mask",
-    "MaxPool", "Move", "Multiply", "Nonnegative", "Pad", "Rectify", "Recur", "Reshape", "Scale", "Scope", "Softmax",
+    "MaxPool", "Move", "Multiply", "Nonnegative", "Pad", "RectifiedPool",
+    "Rectify", "Recur", "Reshape", "Scale", "Scope", "Softmax",
     "SumPool", "Take", "Times", "TopK", "Transpose", "Truncate", "Weighing", "Weighted", "Zeros", "resized", "weigh_together",
 ]  # fmt: skip

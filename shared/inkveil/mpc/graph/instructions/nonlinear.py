@@ -83,13 +83,23 @@ class MaxPool(Instruction, frozen=True):
         return resized(operands[0], self.axis, self.window.positions)
 
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
-        field = operands[0].linear(lambda part: pooling.window_members(part, self.axis, self.window))
+        field = self._field(*operands)
         if scope.rounded_at is None:
             return pooling.largest(scope.p, field, self.shift, self.bits)
         return pooling.largest_product(scope.p, field, self.shift, max(self.bits, scope.rounded_at + 1))
 
     def effort(self, operand: Shape, result: Shape) -> int:
         return prod(result) * max(1, self.window.size - 1)
+
+    def _field(self, x: Secret) -> Secret:
+        return x.linear(lambda part: pooling.window_members(part, self.axis, self.window))
+
+
+class RectifiedPool(MaxPool, frozen=True):
+    """A pool and the `Rectify` after it. No program holds one: the two are merged when they run."""
+
+    def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
+        return pooling.largest_rectified(scope.p, self._field(*operands), self.shift, self.bits)
 
 
 class Limit(Instruction, frozen=True):
