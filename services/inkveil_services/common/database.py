@@ -75,9 +75,9 @@ class Database:
             log.error("the database failed: %s", type(error.orig).__name__)
             raise Unavailable("database_down", "a service cannot use its database") from None
 
-    async def transact[T](self, action: Callable[[Connection], T]) -> T:
+    def transact[T](self, action: Callable[[Connection], T]) -> asyncio.Future[T]:
         """As `run`, off the event loop."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self.run, action)
+        return asyncio.get_running_loop().run_in_executor(self._thread, self.run, action)
 
     async def scrub(self) -> None:
         """Empty SQLite's journal, which still holds what was deleted or overwritten."""

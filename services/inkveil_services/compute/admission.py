@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from inkveil.errors import Conflict, Forbidden, Unauthorized, Unavailable
 from inkveil.wire.cluster import ClusterFile, Signer, check_scopes
 from inkveil.wire.envelope import LIFETIME_SECONDS, Envelope, is_signed
 from inkveil.wire.messages import Advice
-from inkveil.wire.operations import Once, OnGallery
+from inkveil.wire.operations import Infer, Once, OnGallery
 from inkveil_services.compute.seat import Seat
 from inkveil_services.compute.store import Store
 
@@ -29,6 +30,8 @@ class Admitted(NamedTuple):
     is_admin: bool
     content: bytes
     advice: Advice
+    remembered: Awaitable[None]
+    """Until the request's id is on disk. No answer may leave before."""
 
     async def spend_intent(self, store: Store) -> None:
         """Just before a write; see `Once`."""
@@ -67,11 +70,14 @@ class Admission:
             )
         content = envelope.unseal(self._index, self._keyring.unsealers)
         envelope.check_reply_key(self._keyring.unsealers[0])
-        if not await self._store.is_first_sight(header.id, header.expires):
+        if not (remembered := await self._store.first_sight(header.id, header.expires)):
             raise Conflict("replayed", "a request with this id has been seen before")
+        # A model changes nothing and opens nothing at the servers, so it can run while the disk is busy.
+        if not isinstance(header.operation, Infer):
+            await remembered
         if isinstance(header.operation, Once) and await self._store.has_seen(header.operation.intent):
             raise _asked_before()
-        return Admitted(envelope, signer.tenant, "admin" in signer.scopes, content, advice)
+        return Admitted(envelope, signer.tenant, "admin" in signer.scopes, content, advice, remembered)
 
     async def keep_pruning(self) -> None:
         while True:

@@ -142,6 +142,7 @@ class ComputeService:
         try:
             request = await self._admit(envelope, advice)
             answer, conversation = await self._answer(request)
+            await request.remembered
         finally:
             self._running.remove(envelope.digest)
         report = _report(conversation, time.perf_counter() - started)

@@ -1,7 +1,9 @@
 """A compute server's database: its models, the requests that it has seen, and claims. Masks are never stored."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,16 +54,28 @@ class Store(Database):
         self.model_changes = 0
         """How often the models had changed when this process last looked, as it does for every request."""
 
-    async def is_first_sight(self, request_id: bytes, expires: int) -> bool:
+    async def first_sight(self, request_id: bytes, expires: int) -> Awaitable[None] | None:
+        """None if the id has been seen. Otherwise it is being stored, and is on disk once the result is awaited."""
+        loop = asyncio.get_running_loop()
+        is_new: asyncio.Future[None] = loop.create_future()
+
         def see(c: Connection) -> None:
             c.execute(self._see, {"id": request_id, "expires": expires})
             self.look_for_changes(c)
+            loop.call_soon_threadsafe(is_new.set_result, None)
 
-        try:
-            await self.transact(see)
-        except IntegrityError:
-            return False
-        return True
+        stored = self.transact(see)
+        await asyncio.wait([is_new, stored], return_when=asyncio.FIRST_COMPLETED)
+        if not is_new.done():
+            with suppress(IntegrityError):
+                await stored
+            return None
+        return stored
+
+    async def is_first_sight(self, request_id: bytes, expires: int) -> bool:
+        if stored := await self.first_sight(request_id, expires):
+            await stored
+        return stored is not None
 
     async def has_seen(self, request_id: bytes) -> bool:
         query = select(self._seen.c.id).where(self._seen.c.id == request_id)

@@ -10,7 +10,16 @@ from inkveil.mpc.additive.party import Party
 from inkveil.mpc.additive.products import ManyServers, Products, TwoServers
 from inkveil.mpc.kernels.bits import from_plane, to_planes
 from inkveil.mpc.kernels.groups import BITS
-from inkveil.mpc.kernels.rounding import rectified, rectifying_material, truncated, truncation_material
+from inkveil.mpc.kernels.rounding import (
+    WAYS,
+    pair_material,
+    rectified,
+    rectified_pair,
+    rectifying_material,
+    truncated,
+    truncation_material,
+    with_differences,
+)
 from inkveil.mpc.kernels.selection import larger_material, larger_share
 from inkveil.mpc.protocol import MAX_PRODUCT_BITS, Bilinear, Protocol
 from inkveil.mpc.ring import Ring, Shape, nothing
@@ -19,9 +28,6 @@ from inkveil.mpc.steps import Step, local, together
 
 FEW_PAIRS = 3000
 """Up to here, `rectify_larger` saves more in rounds than it costs in traffic."""
-_WAYS = np.arange(4)[:, None]
-_KEEPING_SIGNS = np.array([[0b11], [0b01]])
-"""Of x − y and x, and of x − y and y."""
 
 
 class Additive(Protocol):
@@ -127,23 +133,17 @@ class Additive(Protocol):
         Each of x and y is kept if two signs say so. For each of the four ways in which the dealer may have flipped
         those two, it deals what a truncation needs if it did, and zeros if not. The servers take the way that keeps.
         """
-        party, width, count = self._party, bits + 1 - shift, 2 * prod(x.shape)
-        if count > 2 * FEW_PAIRS:
+        party, width, count = self._party, bits + 1 - shift, prod(x.shape)
+        if count > FEW_PAIRS:
             return (yield from super().rectify_larger(x, y, shift, bits))
-        opened = yield from party.open_masked(np.concatenate([*x.parts, *y.parts], None), bits + 1)
-        high, top = truncation_material(opened, shift, width)
-        flipped = yield from self._flip_signs(np.append(np.subtract(*high.reshape(2, -1)), high), 0, width)
-        signs = from_plane(flipped, count // 2 * 3).reshape(3, -1)
-        flips = 2 * signs[0] + signs[1:]
-        ways = (flips.ravel() == _WAYS).astype(np.int64) if party.is_dealer else flips
-        wide = party.deal(lambda: np.concatenate([ways, ways * high]), 8 * count)
-        narrow = party.deal(lambda: ways * top, 4 * count, _bits_above(width))
+        opened = yield from party.open_masked(np.array([*x.parts, *y.parts]), bits + 1)
+        flipped = yield from self._flip_signs(with_differences(opened, shift), 0, width)
+        material = pair_material(opened, shift, width, flipped) if party.is_dealer else (opened, opened)
+        wide = party.deal(lambda: material[0], 4 * WAYS * count)
+        narrow = party.deal(lambda: material[1], 2 * WAYS * count, _bits_above(width))
         if party.is_dealer:
             return Secret(nothing(*x.shape))
-        places = (flips ^ _KEEPING_SIGNS).ravel() * count + np.arange(count)
-        is_kept, kept_high = wide.reshape(2, -1).take(places, 1)
-        kept = is_kept * high + truncated(opened, shift, width, False, kept_high, narrow.take(places))
-        return Secret(np.add(*kept.reshape(2, *x.shape)))
+        return Secret(rectified_pair(opened, shift, width, flipped, wide, narrow))
 
     def _rectify(self, x: Secret, shift: int, bits: int) -> Step[tuple[Secret, Ring, Ring]]:
         """The result, the plane that `_flip_signs` gave, and what was dealt of u."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inkveil.mpc.kernels.compiling import IN, INT, OUT_ROWS, Words, kernel, words
+from inkveil.mpc.kernels.compiling import IN, INT, OUT, OUT_ROWS, Words, kernel, words
 from inkveil.mpc.kernels.packing import lanes
 from inkveil.mpc.ring import Ring
 
@@ -47,7 +47,17 @@ def to_planes(values: Ring, low: int, count: int) -> Ring:
     return planes
 
 
+@kernel(IN, OUT)
+def _spread_bits(plane: Words, bits: Words) -> None:
+    for row in range(64):
+        target = bits[row * len(plane) : (row + 1) * len(plane)]
+        for column in range(len(target)):
+            target[column] = plane[column] >> np.uint64(row) & np.uint64(1)
+
+
 def from_plane(plane: Ring, count: int) -> Ring:
-    bits = plane >> np.arange(64)[:, None]
-    bits &= 1
-    return bits.ravel()[:count]
+    if plane.size != lanes(count):
+        raise ValueError("the plane does not fit the values")
+    bits = np.empty(count, np.int64)
+    _spread_bits(words(plane), bits.view(np.uint64))
+    return bits

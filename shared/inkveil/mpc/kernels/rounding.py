@@ -6,10 +6,13 @@ truncated to t = C − R + 2^width · top(R) · ¬top(C).
 
 import numpy as np
 
+from inkveil.mpc.kernels.bits import from_plane
 from inkveil.mpc.kernels.compiling import IN, IN_ROWS, OUT, OUT_ROWS, WORD, Words, inlined, kernel, words
 from inkveil.mpc.ring import Ring
 
 Word = np.uint64
+WAYS = 4
+"""In which two signs can be flipped."""
 
 
 @inlined
@@ -109,4 +112,68 @@ def rectified(opened: Ring, shift: int, width: int, leader: bool, flipped: Ring,
     out = np.empty(opened.shape, np.int64)
     wide, narrow = dealt[0].view(Word).reshape(3, out.size), dealt[1].view(Word).reshape(2, out.size)
     _rectified(words(opened), shift, width, leader, words(flipped), wide, narrow, words(out))
+    return out
+
+
+@kernel(IN_ROWS, WORD, OUT_ROWS)
+def _with_differences(pairs: Words, shift: Word, out: Words) -> None:
+    for i in range(pairs.shape[1]):
+        first, second = pairs[0, i] >> shift, pairs[1, i] >> shift
+        out[0, i], out[1, i], out[2, i] = first - second, first, second
+
+
+def with_differences(pairs: Ring, shift: int) -> Ring:
+    """From the two rows a and b, without their low `shift` bits, to the rows a − b, a and b."""
+    out = np.empty((3, pairs.size // 2), np.int64)
+    _with_differences(words(pairs).reshape(2, -1), shift, out.view(Word))
+    return out
+
+
+def _signs(plane: Ring, count: int) -> Words:
+    return from_plane(plane, 3 * count).view(Word).reshape(3, count)
+
+
+@kernel(IN_ROWS, WORD, WORD, IN_ROWS, OUT_ROWS, OUT_ROWS)
+def _pair_material(masks: Words, shift: Word, width: Word, flips: Words, wide: Words, narrow: Words) -> None:
+    for member in range(2):
+        for way in range(WAYS):
+            row = member * WAYS + way
+            for i in range(masks.shape[1]):
+                high, top = _field(masks[member, i], shift, width)
+                hot = Word(flips[0, i] << Word(1) | flips[1 + member, i] == Word(way))
+                wide[row, i], wide[2 * WAYS + row, i], narrow[row, i] = hot, high & -hot, top & hot
+
+
+def pair_material(masks: Ring, shift: int, width: int, flips: Ring) -> tuple[Ring, Ring]:
+    """For a and b and each of the WAYS, (1, R) and top(R) if the plane of `with_differences` was flipped so; else 0."""
+    count = masks.size // 2
+    wide, narrow = np.empty((4 * WAYS, count), np.int64), np.empty((2 * WAYS, count), np.int64)
+    _pair_material(
+        words(masks).reshape(2, -1), shift, width, _signs(flips, count), wide.view(Word), narrow.view(Word)
+    )
+    return wide, narrow
+
+
+@kernel(IN_ROWS, WORD, WORD, IN_ROWS, IN_ROWS, IN_ROWS, OUT)
+def _rectified_pair(
+    opened: Words, shift: Word, width: Word, flipped: Words, wide: Words, narrow: Words, out: Words
+) -> None:
+    out[:] = 0
+    for member, keeping in enumerate((Word(0b11), Word(0b01))):
+        for i in range(len(out)):
+            row = member * WAYS + np.int64((flipped[0, i] << Word(1) | flipped[1 + member, i]) ^ keeping)
+            public, wrap = _public(opened[member, i], shift, width)
+            out[i] += wide[row, i] * public - wide[2 * WAYS + row, i] + wrap * narrow[row, i]
+
+
+def rectified_pair(opened: Ring, shift: int, width: int, flipped: Ring, *dealt: Ring) -> Ring:
+    """A share of a's t where a − b and a are not negative, and of b's where a − b is and b is not."""
+    out = np.empty(opened.shape[1:], np.int64)
+    wide, narrow = (
+        dealt[0].view(Word).reshape(4 * WAYS, out.size),
+        dealt[1].view(Word).reshape(2 * WAYS, out.size),
+    )
+    _rectified_pair(
+        words(opened).reshape(2, -1), shift, width, _signs(flipped, out.size), wide, narrow, words(out)
+    )
     return out
