@@ -27,6 +27,12 @@ DECLARED = {
     ("rectify", FEW): (lambda p, x: p.rectify(x, 20, 46), 3, 48 + 10 + 1, 138 + 83 + 3 * 64 + 2 * 36),
     ("rectify", MANY): (lambda p, x: p.rectify(x, 20, 46), 4, 48 + 14 + 4 + 1, 63 + 26 + 3 * 64 + 2 * 36),
     ("larger", MANY): (larger, 4, 48 + 14 + 4 + 1, 63 + 26 + 2 * 28),
+    ("rectify_larger", FEW): (
+        lambda p, x: p.rectify_larger(x, -x, 20, 47),
+        3,
+        2 * 48 + 3 * (10 + 1),
+        3 * (138 + 83) + 16 * 64 + 8 * 36,
+    ),
     ("within", FEW): (lambda p, x: p.within(x, 99), 4, 64 + 2 * (34 + 8) + 1, 2 * (172 + 140) + 64),
 }
 

@@ -108,7 +108,7 @@ def test_the_reference_step_is_accurate_and_within_its_traffic(rng):
     check_gradients(run_plain, rng, plan)
     windows, labels = data(rng, plan, 128)
     outcome = additive(2)(one_step(plan, labels), plan.initial_state(SEED), encode(windows))
-    assert outcome.words * 8 < 110e6 and outcome.rounds <= 102
+    assert outcome.words * 8 < 107e6 and outcome.rounds <= 102
 
 
 def test_cutting_a_batch_and_an_update_into_pieces_changes_nothing(rng, monkeypatch):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from inkveil.mpc.additive.protocol import FEW_PAIRS
+from inkveil.mpc.protocol import MAX_PRODUCT_BITS
 from inkveil.mpc.secret import concatenate
 from inkveil.mpc.steps import together
 from tests.support.parties import RUNNERS, additive, on_secrets
@@ -50,6 +52,17 @@ def test_rectification_is_the_relu_of_a_truncation(run, rng, shift, bits):
     assert ((result == np.maximum(x >> shift, 0)) | (result == np.maximum(-(-x >> shift), 0))).all()
 
 
+@pytest.mark.parametrize("count", [1, 700, FEW_PAIRS + 1])
+@pytest.mark.parametrize(("shift", "bits"), [(0, 62), (20, 62), (18, 40), (3, 7), (0, 2)])
+def test_the_larger_of_a_pair_is_rectified_within_two_units(run, rng, count, shift, bits):
+    """The smaller one may lie below the range of the larger."""
+    room = (1 << bits - 1) - 1 - (2 << shift if shift else 0)
+    larger, gap = (rng.choice(spread(rng, bits - 1), count).clip(-room, room) for _ in range(2))
+    x, y = rng.permuted([larger, larger - 2 * np.abs(gap)], axis=0)
+    result = run(on_secrets(lambda p, x, y: p.rectify_larger(x, y, shift, bits)), x, y).value
+    assert np.isin(result - np.maximum(larger >> shift, 0), range(-1, 3) if shift else 0).all()
+
+
 @pytest.mark.parametrize("limit", [1, 8 << 16, 12345678901, (1 << 62) - 1])
 def test_range_check_is_exact_over_all_64_bits(run, rng, limit):
     near = np.array([0, limit, -limit, limit + 1, -limit - 1, limit - 1, 1 - limit])
@@ -76,6 +89,27 @@ def test_weights_are_loaded_once_and_used_again(run, rng):
         return (yield from p.truncate((yield from p.weigh(once, [loaded], np.matmul))[0], 0, 40))
 
     assert np.array_equal(run(on_secrets(twice), x, w).value, x @ w @ w)
+
+
+def test_a_product_is_exact_up_to_its_most_bits(run, rng):
+    x = spread(rng, MAX_PRODUCT_BITS)
+    signs = rng.choice([-1, 1], len(x))
+
+    def weighed(p, x, w):
+        (product,) = yield from p.weigh(x, [(yield from p.load(w))], np.multiply)
+        return (yield from p.truncate(product, 0, MAX_PRODUCT_BITS))
+
+    assert np.array_equal(run(on_secrets(weighed), x, signs).value, x * signs)
+
+
+@pytest.mark.parametrize("step", ["truncate", "rectify"])
+def test_a_products_top_bit_is_never_read_in_silence(step):
+    def too_wide(p, x):
+        (product,) = yield from p.weigh(x, [(yield from p.load(x))], np.multiply)
+        return (yield from getattr(p, step)(product, 16, MAX_PRODUCT_BITS + 1))
+
+    with pytest.raises(ValueError, match="at most 61 bits"):
+        additive(2)(on_secrets(too_wide), [1, 2, 3])
 
 
 @pytest.mark.parametrize(

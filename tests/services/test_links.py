@@ -1,15 +1,20 @@
 """Who gets a link, and what may be sent on it."""
 
+import io
+import itertools
+import random
 import socket
 import ssl
 from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from inkveil import Client, InkveilError
 from inkveil.wire.cluster import Cluster
 from inkveil.wire.keys import Identity
-from inkveil.wire.link import MAX_FRAME_BYTES, NO_CHANNEL, PREFIX, Kind
+from inkveil.wire.link import MAX_FRAME_BYTES, NO_CHANNEL, PREFIX, Kind, Link
 from inkveil.wire.tls import create_certificate, pinned_context
 from tests.support.cluster import Services, wait_until
 
@@ -57,6 +62,20 @@ def test_an_oversized_or_unknown_frame_ends_the_link(services, kind, length):
         services.cluster.servers[0], services.folder / "gateway", PREFIX.pack(kind, NO_CHANNEL, 0, length)
     )
     services.client.check_ready()
+
+
+@given(
+    st.lists(st.sampled_from([0, 1, 40, 5000, 65_495, 65_536, 65_537, 200_000]), max_size=8),
+    st.lists(st.sampled_from([7, 40, 41, 42, 5000, 1 << 20]), min_size=1, max_size=5),
+)
+def test_frames_arrive_whole_however_the_stream_is_cut(lengths, reads):
+    sent, arrived = [random.Random(length).randbytes(length) for length in lengths], []
+    link = Link(None, None, lambda _, frame: arrived.append(bytes(frame.payload)))
+    stream = io.BytesIO(b"".join(PREFIX.pack(Kind.REQUEST, NO_CHANNEL, 0, len(each)) + each for each in sent))
+    sizes = itertools.cycle(reads)
+    while count := stream.readinto(link.get_buffer(-1)[: next(sizes)]):
+        link.buffer_updated(count)
+    assert arrived == sent
 
 
 def test_the_gateway_serves_https_under_its_pinned_certificate(tmp_path):
