@@ -22,7 +22,7 @@ from inkveil_services.cli.output import (
 if TYPE_CHECKING:
     from inkveil.sdk.embedding import Inputs
     from inkveil.sdk.gallery import Gallery
-    from inkveil.wire.operations import Modality
+    from inkveil.wire.gallery_settings import Modality
 
 app = typer.Typer()
 

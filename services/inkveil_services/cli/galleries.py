@@ -64,7 +64,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a gallery, or confirm that it exists with these settings."""
-    from inkveil.wire.operations import DEFAULT_PROBES_PER_HOUR
+    from inkveil.wire.gallery_settings import DEFAULT_PROBES_PER_HOUR
 
     budget = DEFAULT_PROBES_PER_HOUR if probes_per_hour is None else probes_per_hour
     with open_gallery(folder, identity, gallery) as handle:

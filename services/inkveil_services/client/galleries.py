@@ -11,8 +11,9 @@ from inkveil.sdk.client import Client
 from inkveil.sdk.gallery import Gallery
 from inkveil.sdk.results import Enrollment, Identification, SubjectStatus, Verification
 from inkveil.sdk.training import TrainingReport, TrainRequest
+from inkveil.wire.gallery_settings import Settings
 from inkveil.wire.messages import Accepted, GalleryPage, GalleryState, Imported, SubjectPage
-from inkveil.wire.operations import Settings, TokenNonce
+from inkveil.wire.operations import TokenNonce
 from inkveil_services.client.uploads import Payload, Samples, documented_with_files, whole
 from inkveil_services.common.bodies import Body, documented
 from inkveil_services.common.http import json_response

@@ -17,7 +17,8 @@ from inkveil.sdk.batches import Source
 from inkveil.sdk.embedding import Inputs
 from inkveil.sdk.gallery import Reader
 from inkveil.sdk.requests import MAX_BODY_BYTES
-from inkveil.wire.operations import MAX_ROWS, Modality
+from inkveil.wire.gallery_settings import Modality
+from inkveil.wire.operations import MAX_ROWS
 from inkveil_services.common.bodies import Body, documented
 
 MAX_REQUEST_POINTS = 5_000_000

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 from inkveil.mpc.randomness import KEY_BYTES, Stream
 from inkveil.mpc.ring import Ring
 from inkveil.wire.cluster import Message
-from inkveil.wire.operations import Calibration, Settings
+from inkveil.wire.gallery_settings import Calibration, Settings
 from inkveil.wire.parts import bytes_to_words, split_parts, words_to_bytes
 from inkveil_services.compute.galleries import vault
 from inkveil_services.compute.galleries.parcels import Parcel, Parcels

@@ -11,8 +11,9 @@ from inkveil.sdk.client import Client
 from inkveil.sdk.embedding import Inputs
 from inkveil.sdk.gallery import Gallery
 from inkveil.sdk.windows import Windows
+from inkveil.wire.gallery_settings import Settings
 from inkveil.wire.messages import GalleryState
-from inkveil.wire.operations import CreateGallery, Settings
+from inkveil.wire.operations import CreateGallery
 
 STEPS, CHANNELS, WRITERS, BATCH = 200, 10, 55, 128
 

@@ -17,8 +17,8 @@ from inkveil.sdk.connection import POLL_SECONDS
 from inkveil.sdk.training import TrainRequest, recipe_of
 from inkveil.sdk.windows import WINDOWS
 from inkveil.statistics import Rate
+from inkveil.wire.gallery_settings import Settings
 from inkveil.wire.messages import Cost, JobState
-from inkveil.wire.operations import Settings
 from inkveil.wire.recipes import plan_for
 
 _CALL_SAMPLES = 200

@@ -18,7 +18,8 @@ from inkveil.voice.audio import RATE, Wave
 from inkveil.voice.encoder import installed
 from inkveil.voice.files import AudioLike, as_recordings
 from inkveil.voice.speech import ENROLMENT_SECONDS, PROBE_SECONDS, distinct_speech
-from inkveil.wire.operations import MAX_ROWS, Calibration, Modality, Settings
+from inkveil.wire.gallery_settings import Calibration, Modality, Settings
+from inkveil.wire.operations import MAX_ROWS
 
 Inputs = Sequence[SampleLike | AudioLike]
 

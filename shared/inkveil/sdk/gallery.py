@@ -17,10 +17,11 @@ from inkveil.sdk.training import TrainingReport, TrainRequest, recipe_for
 from inkveil.sdk.windows import WINDOWS, Windows
 from inkveil.wire import operations as ops
 from inkveil.wire.envelope import Replies, digest
+from inkveil.wire.gallery_settings import DEFAULT_PROBES_PER_HOUR, Method, Modality, Settings
 from inkveil.wire.messages import GalleryState, Imported, SubjectPage, SubjectState
 from inkveil.wire.parts import Bytes, join_parts, split_parts, words_to_bytes
 
-Reader = Callable[[ops.Modality], Inputs]
+Reader = Callable[[Modality], Inputs]
 """Reads files as ink or as audio, once the gallery has said which it takes."""
 Samples = Inputs | Reader | Evidence
 """`Gallery.embed` gives the last, for samples that will be used more than once."""
@@ -32,13 +33,13 @@ class Gallery:
 
     def create(
         self,
-        modality: ops.Modality = "handwriting",
+        modality: Modality = "handwriting",
         *,
-        method: ops.Method | None = None,
+        method: Method | None = None,
         dimensions: int | None = None,
         threshold: float | None = None,
         closed_set: bool = False,
-        probes_per_hour: int = ops.DEFAULT_PROBES_PER_HOUR,
+        probes_per_hour: int = DEFAULT_PROBES_PER_HOUR,
         channels: Sequence[str] | str | None = None,
         rate: float | None = None,
         remove_gravity: bool = False,
@@ -53,7 +54,7 @@ class Gallery:
             "rate": rate,
             "remove_gravity": remove_gravity,
         }
-        settings = validated(ops.Settings, modality=modality, probes_per_hour=probes_per_hour, **chosen)
+        settings = validated(Settings, modality=modality, probes_per_hour=probes_per_hour, **chosen)
         calibration = (WINDOWS if settings.method == "trained" else MODALITIES)[modality].calibration(
             settings
         )

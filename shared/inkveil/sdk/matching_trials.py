@@ -14,8 +14,8 @@ from inkveil.ink.traces import Indices, Reals
 from inkveil.sdk.client import Client
 from inkveil.sdk.embedding import Evidence
 from inkveil.sdk.gallery import Gallery
+from inkveil.wire.gallery_settings import Method, Modality
 from inkveil.wire.messages import Cost
-from inkveil.wire.operations import Method, Modality
 
 IMPOSTORS = 19
 """Each probe is verified in private against its own subject and at most this many others."""

@@ -18,7 +18,7 @@ from inkveil.sdk.matching_trials import (
     temporary_gallery,
 )
 from inkveil.voice.trials import SpeakerTrial, find_speakers, plan_trials
-from inkveil.wire.operations import Settings
+from inkveil.wire.gallery_settings import Settings
 
 Method = Callable[[Client | None, Sequence[SpeakerTrial], Progress], Outcome]
 """Scores every trial's probes, in order, against every trial's speaker. Without a client it is plaintext alone."""

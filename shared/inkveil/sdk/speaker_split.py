@@ -9,7 +9,7 @@ from typing import NamedTuple
 from inkveil.errors import BadInput
 from inkveil.sdk.windows import VoiceWindows
 from inkveil.voice.trials import Sessions, find_speakers
-from inkveil.wire.operations import Settings
+from inkveil.wire.gallery_settings import Settings
 
 SETTINGS = Settings(modality="voice", method="trained")
 IMPOSTOR_TRIALS = 2

@@ -10,8 +10,9 @@ from inkveil.mpc.learning.network import Network
 from inkveil.mpc.ring import Shape
 from inkveil.names import Name
 from inkveil.sdk.windows import WINDOWS
+from inkveil.wire.gallery_settings import Modality
 from inkveil.wire.messages import GalleryState
-from inkveil.wire.operations import Modality, Recipe
+from inkveil.wire.operations import Recipe
 
 
 class TrainRequest(BaseModel, extra="forbid"):

@@ -16,7 +16,8 @@ from inkveil.voice import spectrograms
 from inkveil.voice.audio import RATE
 from inkveil.voice.files import as_recordings
 from inkveil.voice.speech import ENROLMENT_SECONDS, PROBE_SECONDS, distinct_speech
-from inkveil.wire.operations import WINDOW_RANGE, Calibration, Modality, Settings
+from inkveil.wire.gallery_settings import Calibration, Modality, Settings
+from inkveil.wire.operations import WINDOW_RANGE
 
 
 class Defaults(NamedTuple):

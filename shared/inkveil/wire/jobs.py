@@ -17,7 +17,8 @@ from inkveil.mpc.ring import Ring, nothing
 from inkveil.mpc.sharing import Share
 from inkveil.mpc.steps import Step
 from inkveil.wire.cluster import Message
-from inkveil.wire.operations import MAX_ROWS, MAX_VALUES, WINDOW_RANGE, Digest, Dimensions, Views
+from inkveil.wire.gallery_settings import Dimensions
+from inkveil.wire.operations import MAX_ROWS, MAX_VALUES, WINDOW_RANGE, Digest, Views
 
 
 class Weights(NamedTuple):

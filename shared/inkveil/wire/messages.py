@@ -10,7 +10,8 @@ from inkveil.ink.preprocessing import Preprocessing
 from inkveil.mpc.graph.signature import Signature
 from inkveil.names import Name
 from inkveil.wire.cluster import Message
-from inkveil.wire.operations import MAX_STRETCH, Calibration, Nonce, Settings, Variant
+from inkveil.wire.gallery_settings import Calibration, Settings
+from inkveil.wire.operations import MAX_STRETCH, Nonce, Variant
 
 
 class Manifest(Signature, Message):

@@ -1,13 +1,14 @@
 """What clients and owners can ask of the compute servers. Each request is one of these, signed."""
 
 import secrets
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
 from inkveil.mpc.learning.network import Network
 from inkveil.names import Name
 from inkveil.wire.cluster import Key, Message, Scope
+from inkveil.wire.gallery_settings import Calibration, Modality, Settings
 
 MAX_ROWS = 4096
 MAX_VALUES = 1 << 22
@@ -20,17 +21,13 @@ MAX_STRETCH = 1000
 """Steps of a training between two checkpoints."""
 STRETCH_SECONDS = 1800
 WINDOW_RANGE = 8
-DEFAULT_PROBES_PER_HOUR = 200
 
 Digest = Key
 Nonce = Annotated[bytes, Field(min_length=16, max_length=16)]
-Dimensions = Annotated[int, Field(ge=2, le=4096)]
 Views = Annotated[int, Field(ge=1, le=8)]
-Cosine = Annotated[float, Field(ge=-1, le=1)]
 Variant = Annotated[int, Field(ge=0, le=3)]
 """Which optional channels an embedding was made from, a bit for each."""
 TokenNonce = Annotated[str, Field(min_length=1, max_length=256)]
-Modality = Literal["handwriting", "motion", "voice", "vector"]
 UNITS: dict[Modality, str] = {
     "handwriting": "characters",
     "motion": "windows",
@@ -38,9 +35,6 @@ UNITS: dict[Modality, str] = {
     "vector": "vectors",
 }
 """What an amount counts."""
-Window = Annotated[tuple[Annotated[int, Field(ge=1, le=1000)], ...], Field(min_length=1, max_length=3)]
-Method = Literal["template", "trained"]
-Channels = Annotated[tuple[Annotated[str, Field(max_length=32)], ...], Field(min_length=1, max_length=64)]
 
 GALLERY = "/v1/galleries/{gallery}"
 SUBJECT = GALLERY + "/subjects/{subject}"
@@ -97,65 +91,6 @@ class Publish(Once):
     model: Name
     description_hash: Digest
     """Of the manifest and the program, which must be the same for every server."""
-
-
-class Settings(Message):
-    """What a gallery's admin chose."""
-
-    modality: Modality
-    method: Method = "template"
-    dimensions: Dimensions | None = None
-    threshold: Cosine | None = None
-    closed_set: bool = False
-    probes_per_hour: int = Field(DEFAULT_PROBES_PER_HOUR, ge=1, le=10**9)
-    channels: Channels | Name | None = Field(None, exclude_if=lambda value: value is None)
-    """For motion: the names of a series' columns, or a known pen."""
-    rate: float | None = Field(None, ge=1, le=10_000, exclude_if=lambda value: value is None)
-    """For motion: rows a second."""
-    remove_gravity: bool = Field(False, exclude_if=lambda value: not value)
-    """For motion: leave out each window's mean acceleration, which tells how the pen is held."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _defaults(cls, given: Any) -> Any:
-        """Motion is always trained, and one network for all can only name the likeliest of its subjects."""
-        if not isinstance(given, dict):
-            return given
-        method = given.get("method") or ("trained" if given.get("modality") == "motion" else "template")
-        is_closed = method == "trained" and given.get("modality") != "voice"
-        return {**given, "method": method, **({"closed_set": True} if is_closed else {})}
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.modality, self.method) in (("motion", "template"), ("vector", "trained")):
-            raise ValueError(f"a {self.modality} gallery has no {self.method} method")
-        if self.modality != "motion" and (self.channels or self.rate or self.remove_gravity):
-            raise ValueError("only a motion gallery has `channels`, `rate` and `remove_gravity`")
-        if self.method == "trained" and self.closed_set and (self.modality == "voice" or self.threshold):
-            raise ValueError("a trained gallery is either closed, or is of voices and has a threshold")
-        return self
-
-
-class Calibration(Message):
-    """What follows from the settings and the encoder. Only the servers' copy is ever applied."""
-
-    encoder: Name | None
-    dimensions: Dimensions
-    needed: PositiveInt
-    """The amount that completes an enrolment."""
-    sizes: tuple[PositiveInt, ...] = Field(min_length=1, max_length=16)
-    thresholds: tuple[tuple[Cosine, ...], ...] = Field(min_length=1, max_length=4)
-    """For each variant, one for each gallery size. In a trained gallery it is a probability."""
-    window: Window | None = Field(None, exclude_if=lambda value: value is None)
-    """In a trained gallery, the shape of what its networks take."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if any(len(row) != len(self.sizes) for row in self.thresholds) or self.sizes != tuple(
-            sorted(self.sizes)
-        ):
-            raise ValueError("each variant needs a threshold for each of the rising sizes")
-        return self
 
 
 class Paged(Request):

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from inkveil.errors import NotFound
 from inkveil.mpc.sharing import Share, Sharing
-from inkveil.wire.operations import Calibration, Settings
+from inkveil.wire.gallery_settings import Calibration, Settings
 from inkveil_services.compute.galleries.vault import Vault
 from inkveil_services.compute.store import Store
 
