@@ -7,12 +7,12 @@ from pathlib import Path
 
 def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
     """Replace `path` in one step, durably. By default only its owner can read it."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as file:
         file.write(content)
         file.flush()
         os.fchmod(file.fileno(), mode)
         os.fsync(file.fileno())
-    Path(file.name).replace(path)
+        Path(file.name).replace(path)
     sync_folder(path.parent)
 
 
