@@ -33,3 +33,9 @@ def test_time_stamps_are_dropped():
 def test_a_broken_line_is_named(lines, cause):
     with pytest.raises(BadInput, match=f"a.ts, {cause}"):
         read_upload("a.ts", (HEADER + lines).encode())
+
+
+def test_an_absurd_count_of_dimensions_is_a_fault_of_the_file():
+    text = f"@dimensions {'9' * 5000}\n{HEADER}1,2:3,4:up"
+    with pytest.raises(BadInput, match=r"a\.ts"):
+        read_upload("a.ts", text.encode())

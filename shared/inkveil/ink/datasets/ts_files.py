@@ -26,7 +26,9 @@ def read_ts(source: Source) -> Iterator[Sample]:
     has_label = any(header.get(key, [""])[0].lower() == "true" for key in ("classlabel", "targetlabel"))
     classes = {label.casefold(): label for label in header.get("classlabel", [])[1:]}
     stated = header.get("dimensions", header.get("dimension", [""]))[0]
-    width, steps = int(stated) if stated.isdecimal() else None, 0
+    with located(source.name):
+        width = int(stated) if stated.isdecimal() else None
+    steps = 0
     for number, line in lines:
         with located(source.at(number)):
             fields = _STAMPED.sub(r"\1", line).split(":")
