@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from inkveil.ink.glyphs import corners_of, rounded
 from inkveil.ink.sample import Sample, Stroke
 from inkveil.ink.traces import Points
 
@@ -82,23 +83,13 @@ def writing(writer: int, count: int, seed: int = 0) -> list[Sample]:
 
 def _character(label: str, style: _Style, rng: Generator) -> list[Stroke]:
     strokes, clock = [], 0.0
-    for text in _GLYPHS[label].split("|"):
-        corners = np.array([complex(int(x), int(y)) for x, y in map(tuple, text.split())])
+    for outline in _GLYPHS[label].split("|"):
+        corners = corners_of(outline)
         corners += rng.normal(0, 0.15, 2 * len(corners)).view(complex)
         leaning = corners.real * style.width + (9 - corners.imag) * style.slant + 1j * corners.imag
-        strokes.append(_stroke(_rounded(leaning), style, clock))
+        strokes.append(_stroke(rounded(leaning, times=3), style, clock))
         clock += len(strokes[-1].x) * _TICK_MS + style.flight
     return strokes
-
-
-def _rounded(corners: Points) -> Points:
-    """Chaikin's corner cutting. Points crowd in the bends, so a pen that keeps time by them slows there."""
-    for _ in range(3):
-        inner = np.stack(
-            [0.75 * corners[:-1] + 0.25 * corners[1:], 0.25 * corners[:-1] + 0.75 * corners[1:]], 1
-        )
-        corners = np.concatenate([corners[:1], inner.ravel(), corners[-1:]])
-    return corners
 
 
 def _stroke(path: Points, style: _Style, start: float) -> Stroke:

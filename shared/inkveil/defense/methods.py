@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from inkveil.defense.kinds import Defense
 from inkveil.defense.transforms import Series, make_views
+from inkveil.softmax import softmax
 
 # The paper's noise is 0.15 everywhere, on ink of an unstated scale. On ours a quarter of its ε gives its
 # results, so the noise on the ink is a quarter too. Hidden layers are normalised, and keep its value.
@@ -36,8 +37,7 @@ def view_probabilities(
     for start in range(0, len(series), _SAMPLES_A_PASS):
         views = _views(series[start : start + _SAMPLES_A_PASS], defense, rng, scale)
         scores = network.scores(views.reshape(-1, *series.shape[1:]), rng if defense == "rse" else None)
-        odds = np.exp(scores - scores.max(1, keepdims=True))
-        passes.append((odds / odds.sum(1, keepdims=True)).reshape(*views.shape[:2], -1))
+        passes.append(softmax(scores).reshape(*views.shape[:2], -1))
     return np.concatenate(passes)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from inkveil.errors import BadInput
 from inkveil.ink.sample import Sample, Stroke
+from inkveil.ink.traces import Points
 
 # Corner points as "xy" on a 10 × 10 grid, y down. A bar lifts the pen; a doubled point stays sharp.
 _OUTLINES = {
@@ -51,9 +52,18 @@ def glyph(character: str) -> Sample:
     return Sample(strokes=[_stroke(outline) for outline in _OUTLINES[character].split("|")], label=character)
 
 
+def corners_of(outline: str) -> Points:
+    return np.array([complex(int(x), int(y)) for x, y in map(tuple, outline.split())])
+
+
+def rounded(corners: Points, times: int) -> Points:
+    """Chaikin's corner cutting. Points crowd in the bends, so a pen that keeps time by them slows there."""
+    for _ in range(times):
+        cuts = np.stack([3 * corners[:-1] + corners[1:], corners[:-1] + 3 * corners[1:]], axis=1) / 4
+        corners = np.concatenate([corners[:1], cuts.ravel(), corners[-1:]])
+    return corners
+
+
 def _stroke(outline: str) -> Stroke:
-    points = np.array([[int(x), int(y)] for x, y in map(tuple, outline.split())]) * 10.0
-    for _ in range(2):  # Chaikin's corner cutting
-        cuts = np.stack([3 * points[:-1] + points[1:], points[:-1] + 3 * points[1:]], axis=1) / 4
-        points = np.concatenate([points[:1], cuts.reshape(-1, 2), points[-1:]])
-    return Stroke(x=points[:, 0].tolist(), y=points[:, 1].tolist())
+    points = rounded(10 * corners_of(outline), times=2)
+    return Stroke(x=points.real.tolist(), y=points.imag.tolist())

@@ -6,7 +6,8 @@ from pydantic import BaseModel, Field
 
 from inkveil.errors import BadInput, InkveilError, TooLarge
 from inkveil.ink.sample import Sample
-from inkveil.sdk.results import Classification, Recognition, Result, Share, is_none
+from inkveil.sdk.results import Classification, Recognition, Result, Share
+from inkveil.wire.cluster import is_none
 from inkveil.wire.messages import Cost
 
 Source = tuple[str, Callable[[], list[Sample]]]

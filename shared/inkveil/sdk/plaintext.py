@@ -14,6 +14,7 @@ from inkveil.mpc.ring import Floats
 from inkveil.onnx_session import open_session
 from inkveil.sdk.lists import parse_list
 from inkveil.sdk.model_file import load_model, metadata, read_preprocessing
+from inkveil.softmax import softmax
 
 ELEMENT_TYPES = {"tensor(double)": np.float64, "tensor(float16)": np.float16}
 
@@ -54,7 +55,7 @@ class Recognizer:
             raise BadInput(
                 "invalid_model", f"{path} lacks the labels or preprocessing that `inkveil train` writes"
             )
-        self.labels = list(parse_list(labels, f"{path}'s inkveil.labels"))
+        self.labels = parse_list(labels, f"{path}'s inkveil.labels")
         self.channels = self.preprocessing.result_names if self.preprocessing else list(features.CHANNELS)
         self._plaintext = Plaintext(self.source)
 
@@ -68,7 +69,7 @@ class Recognizer:
     def probabilities(self, signals: Floats) -> NDArray[Any]:
         output = self._plaintext.run(signals)[0]
         if self.source.graph.output[0].name != "probabilities":
-            output = np.exp(output - output.max(1, keepdims=True))
+            return softmax(output)
         shares: NDArray[Any] = output / output.sum(1, keepdims=True)
         return shares
 

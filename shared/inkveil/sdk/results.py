@@ -9,11 +9,9 @@ from pydantic import BaseModel, Field
 
 from inkveil.errors import BadInput
 from inkveil.mpc.graph.outputs import Outputs
+from inkveil.softmax import softmax
+from inkveil.wire.cluster import is_none
 from inkveil.wire.messages import Cost, Model, SubjectState
-
-
-def is_none(value: object) -> bool:
-    return value is None
 
 
 class Inference(NamedTuple):
@@ -81,8 +79,7 @@ def ranked_results(model: Model, outputs: Outputs, alternatives: int, views: int
     if confidences is not None and confidences.shape[1] == len(labels):
         return most_probable(labels, confidences, alternatives)
     if order is None and (scores := flat.get("scores")) is not None and scores.shape[1] == len(labels):
-        powers = np.exp(scores - scores.max(1, keepdims=True))
-        return most_probable(labels, powers / powers.sum(1, keepdims=True), alternatives)
+        return most_probable(labels, softmax(scores), alternatives)
     if order is None:
         raise BadInput("not_a_classifier", f"{model.name} reveals no class; use /v2 or `infer`")
     return _results(labels, order, np.empty((len(order), 0)))

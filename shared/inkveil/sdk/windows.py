@@ -11,7 +11,7 @@ from inkveil.errors import BadInput
 from inkveil.mpc.learning import catalog
 from inkveil.mpc.learning.network import Network
 from inkveil.mpc.ring import Floats, Shape
-from inkveil.sdk.embedding import Evidence, Inputs, samples_with
+from inkveil.sdk.embedding import Evidence, Inputs, Voice, samples_with
 from inkveil.voice import spectrograms
 from inkveil.voice.audio import RATE
 from inkveil.voice.files import as_recordings
@@ -128,7 +128,7 @@ class InkWindows(Windows):
 
 class VoiceWindows(Windows):
     version, needed, probe_amount = spectrograms.VERSION, ENROLMENT_SECONDS, PROBE_SECONDS
-    when_empty = ("insufficient", "the recordings hold less than a second of speech, and were not added")
+    when_empty = Voice.when_empty
 
     @staticmethod
     def networks(window: Shape) -> dict[str, Network]:

@@ -35,6 +35,11 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def is_none(value: object) -> bool:
+    """For a field's `exclude_if`."""
+    return value is None
+
+
 class Message(BaseModel):
     """JSON with no unknown fields, and with bytes in hexadecimal."""
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from inkveil.names import Name
-from inkveil.wire.cluster import Message
+from inkveil.wire.cluster import Message, is_none
 
 DEFAULT_PROBES_PER_HOUR = 200
 
@@ -26,9 +26,9 @@ class Settings(Message):
     threshold: Cosine | None = None
     closed_set: bool = False
     probes_per_hour: int = Field(DEFAULT_PROBES_PER_HOUR, ge=1, le=10**9)
-    channels: Channels | Name | None = Field(None, exclude_if=lambda value: value is None)
+    channels: Channels | Name | None = Field(None, exclude_if=is_none)
     """For motion: the names of a series' columns, or a known pen."""
-    rate: float | None = Field(None, ge=1, le=10_000, exclude_if=lambda value: value is None)
+    rate: float | None = Field(None, ge=1, le=10_000, exclude_if=is_none)
     """For motion: rows a second."""
     remove_gravity: bool = Field(False, exclude_if=lambda value: not value)
     """For motion: leave out each window's mean acceleration, which tells how the pen is held."""
@@ -64,7 +64,7 @@ class Calibration(Message):
     sizes: tuple[PositiveInt, ...] = Field(min_length=1, max_length=16)
     thresholds: tuple[tuple[Cosine, ...], ...] = Field(min_length=1, max_length=4)
     """For each variant, one for each gallery size. In a trained gallery it is a probability."""
-    window: Window | None = Field(None, exclude_if=lambda value: value is None)
+    window: Window | None = Field(None, exclude_if=is_none)
     """In a trained gallery, the shape of what its networks take."""
 
     @model_validator(mode="after")

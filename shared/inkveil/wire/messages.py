@@ -9,7 +9,7 @@ from inkveil.errors import Problem
 from inkveil.ink.preprocessing import Preprocessing
 from inkveil.mpc.graph.signature import Signature
 from inkveil.names import Name
-from inkveil.wire.cluster import Message
+from inkveil.wire.cluster import Message, is_none
 from inkveil.wire.gallery_settings import Calibration, Settings
 from inkveil.wire.operations import MAX_STRETCH, Nonce, Variant
 
@@ -21,7 +21,7 @@ class Manifest(Signature, Message):
     """The version of the ink features that the model takes, if it takes strokes."""
     bundled: str | None = None
     """The SHA-256 of the file, only for a bundled model: of a private one it would let a server test guesses."""
-    preprocessing: Preprocessing | None = Field(None, exclude_if=lambda value: value is None)
+    preprocessing: Preprocessing | None = Field(None, exclude_if=is_none)
     """What a client does to a raw series, for a model of the lab."""
 
 
@@ -113,8 +113,8 @@ class GalleryState(GalleryEntry):
     enrolled: int
     variants: tuple[Variant, ...]
     """Those that its subjects have."""
-    needs_training: bool | None = Field(None, exclude_if=lambda value: value is None)
-    training: TrainingNeeds | None = Field(None, exclude_if=lambda value: value is None)
+    needs_training: bool | None = Field(None, exclude_if=is_none)
+    training: TrainingNeeds | None = Field(None, exclude_if=is_none)
     created: bool = False
     """Whether the request that this answers made it."""
 
