@@ -15,8 +15,7 @@ def normal_scores(writers, probes, distance):
 
 def test_rates_are_counted_and_a_score_at_the_threshold_is_accepted():
     summary = summarize([[0.9, 0.1], [0.4, 0.5], [0.2, 0.5], [0.3, 0.8]], [0, 0, 1, 1], 0.5)
-    assert [estimate.value for estimate in summary[:4]] == [0.75, 0.25, 0.25, 0.25]
-    assert (summary.genuine_trials, summary.impostor_trials) == (4, 4)
+    assert [estimate.value for estimate in summary] == [0.75, 0.25, 0.25, 0.25]
 
 
 def test_intervals_hold_the_true_rates_of_normal_scores():

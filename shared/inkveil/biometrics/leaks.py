@@ -14,7 +14,8 @@ from inkveil.biometrics.random_split import random_split
 from inkveil.errors import BadInput
 from inkveil.ink.sample import Sample
 from inkveil.ink.sensors import ACCELERATION, by_sensor, channel, unnamed
-from inkveil.mpc.ring import Floats, Ring
+from inkveil.ink.traces import Indices
+from inkveil.mpc.ring import Floats
 
 NEIGHBOURS = 5
 LEAK, SMALLER_LEAK = 0.5, 0.2
@@ -112,7 +113,7 @@ def _views(
         yield f"{title}: the means", "features", False, np.stack([means, means], 1)
 
 
-def _accuracy(steps: Floats, writers: Ring, train: Ring, test: Ring) -> float:
+def _accuracy(steps: Floats, writers: Indices, train: Indices, test: Indices) -> float:
     """Of a vote among the nearest neighbours, as in the thesis. The nearer one wins a tie."""
     steps = steps / np.abs(steps).max(0).clip(1e-300)
     steps = (steps - steps[train].mean(0)) / steps[train].std(0).clip(1e-12)

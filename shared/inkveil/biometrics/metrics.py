@@ -26,8 +26,6 @@ class Summary(NamedTuple):
     eer: Estimate
     false_accepts: Estimate
     false_rejects: Estimate
-    genuine_trials: int
-    impostor_trials: int
 
 
 class Scores(NamedTuple):
@@ -85,8 +83,7 @@ def summarize(scores: ArrayLike, truth: ArrayLike, threshold: float) -> Summary:
     values = (wins.mean(), equal_error_rate(*trials.curve()), accepts[0], rejects[0])
     lows, highs = np.quantile(_bootstrap(trials, wins, threshold) or [values], [0.025, 0.975], axis=0)
     counts = (probes, probes, probes * (writers - 1), probes)
-    top_1, eer, false_accepts, false_rejects = map(_estimate, values, lows, highs, counts, strict=True)
-    return Summary(top_1, eer, false_accepts, false_rejects, probes, probes * (writers - 1))
+    return Summary(*map(_estimate, values, lows, highs, counts, strict=True))
 
 
 def _estimate(value: float, low: float, high: float, count: int) -> Estimate:

@@ -46,8 +46,9 @@ def label_files(
         except (BadInput, TooLarge) as error:
             if len(files) == 1:
                 answers.refuse(files[0][0], error)
-            for file in files if len(files) > 1 else ():
-                label([file])
+            else:
+                for file in files:
+                    label([file])
             return
         names = (name for name, own in files for _ in own)
         results: Iterator[Result] = (result for batch in batches for result in batch.results)
@@ -57,11 +58,8 @@ def label_files(
         for batch in batches:
             if isinstance(batch, Recognition):
                 answers.cost = (answers.cost or Cost()) + batch.cost
-                answers.model, answers.version, answers.share = (
-                    batch.model,
-                    batch.version,
-                    answers.share or batch.share,
-                )
+                answers.model, answers.version = batch.model, batch.version
+                answers.share = answers.share or batch.share
 
     waiting: list[Read] = []
     count = 0

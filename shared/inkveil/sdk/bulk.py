@@ -52,5 +52,5 @@ def checked_table(
             "invalid_ids", f"the name {Counter(names).most_common(1)[0][0]} is given more than once"
         )
     for _ in batches(table):
-        pass
+        pass  # a row that has no direction raises
     return table, names

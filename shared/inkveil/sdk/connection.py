@@ -159,12 +159,12 @@ class Connection:
     def _call_once(self, operation: AnyRequest, contents: Sequence[Bytes], cluster: Cluster) -> Replies:
         header, reply_key = new_header(self._name, operation)
         envelope = Envelope.create(header, contents, cluster.servers, self._signer)
-        method, options = (
-            operation.route[0],
-            {"content": envelope.encode(), "headers": {"Content-Type": MEDIA_TYPE}},
+        method, sealed = operation.route[0], envelope.encode()
+        options: dict[str, Any] = (
+            {"headers": {ENVELOPE_HEADER: sealed.hex()}}
+            if method in BODILESS
+            else {"content": sealed, "headers": {"Content-Type": MEDIA_TYPE}}
         )
-        if method in BODILESS:
-            options = {"headers": {ENVELOPE_HEADER: envelope.encode().hex()}}
         timeout = httpx.Timeout(operation.seconds + PROMPT_SECONDS, connect=PROMPT_SECONDS)
         answer = self.send(method, operation.path, timeout=timeout, **options)
         if operation.is_queued:

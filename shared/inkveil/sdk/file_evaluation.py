@@ -87,7 +87,9 @@ def _privately(
 ) -> Private:
     with Owner.open(cluster) as owner, Client.open(cluster) as client:
         published = owner.publish("measured", model.path).model
-        found = evaluation.evaluate(client, published.name, samples, model.path, True, None, progress)
+        found = evaluation.evaluate(
+            client, published.name, samples, model.path, include_seen=True, progress=progress
+        )
         costs = [client.recognize(published.name, samples[:1]).cost for _ in range(_TIMED_REQUESTS)]
     return Private(
         accuracy=found.accuracy,

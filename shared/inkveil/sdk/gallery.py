@@ -45,19 +45,20 @@ class Gallery:
         remove_gravity: bool = False,
     ) -> GalleryState:
         """Make the gallery, or confirm that it exists with these settings."""
-        chosen = {
-            "method": method,
-            "dimensions": dimensions,
-            "threshold": threshold,
-            "closed_set": closed_set,
-            "channels": channels,
-            "rate": rate,
-            "remove_gravity": remove_gravity,
-        }
-        settings = validated(Settings, modality=modality, probes_per_hour=probes_per_hour, **chosen)
-        calibration = (WINDOWS if settings.method == "trained" else MODALITIES)[modality].calibration(
-            settings
+        settings = validated(
+            Settings,
+            modality=modality,
+            method=method,
+            dimensions=dimensions,
+            threshold=threshold,
+            closed_set=closed_set,
+            probes_per_hour=probes_per_hour,
+            channels=channels,
+            rate=rate,
+            remove_gravity=remove_gravity,
         )
+        kinds = WINDOWS if settings.method == "trained" else MODALITIES
+        calibration = kinds[modality].calibration(settings)
         return self._learn(ops.CreateGallery(gallery=self.name, settings=settings, calibration=calibration))
 
     def describe(self) -> GalleryState:
@@ -87,7 +88,7 @@ class Gallery:
         self._connection.send("POST", ops.SUBJECT.format(gallery=self.name, subject=subject) + "/unlock")
 
     def embed(self, samples: Samples) -> Evidence:
-        return self._with(samples, lambda _, evidence: evidence)
+        return self._with_evidence(samples, lambda _, evidence: evidence)
 
     def enroll(self, subject: str, samples: Samples) -> Enrollment:
         """Without the admin scope, samples for an enrolled subject must themselves pass as that subject."""
@@ -127,12 +128,12 @@ class Gallery:
                 raise Forbidden("not_verified", f"adding to an enrolled subject takes {least}")
             return send(gallery, evidence, as_attempt=True)
 
-        return self._with(samples, attempt)
+        return self._with_evidence(samples, attempt)
 
     def identify(self, samples: Samples) -> Identification:
         def attempt(gallery: GalleryState, evidence: Evidence) -> Identification:
             if evidence.amount < evidence.probe_amount:
-                self.describe()
+                self.describe()  # raises if the gallery has gone
                 return Identification(decision="insufficient")
             replies = self._probe(ops.Identify, gallery, evidence, gallery.variants or [evidence.variant])
             subject = (
@@ -143,7 +144,7 @@ class Gallery:
                 decision="accept" if subject else "reject", subject=subject, cost=replies.cost
             )
 
-        return self._with(samples, attempt)
+        return self._with_evidence(samples, attempt)
 
     def verify(self, subject: str, samples: Samples, nonce: str | None = None) -> Verification:
         """With a `nonce`, an accept comes with a token that a back end can check."""
@@ -151,7 +152,7 @@ class Gallery:
 
         def attempt(gallery: GalleryState, evidence: Evidence) -> Verification:
             if evidence.amount < evidence.probe_amount:
-                self.status(subject)
+                self.status(subject)  # raises if there is no such subject
                 return Verification(decision="insufficient")
             variants = gallery.variants or [evidence.variant]
             replies = self._probe(ops.Verify, gallery, evidence, variants, subject=subject, nonce=nonce)
@@ -159,7 +160,7 @@ class Gallery:
                 return Verification(decision="accept", token=replies.remark.token, cost=replies.cost)
             return Verification(decision="reject", cost=replies.cost)
 
-        return self._with(samples, attempt)
+        return self._with_evidence(samples, attempt)
 
     def add_impostors(self, samples: Samples) -> GalleryState:
         """Speech by others, against which each subject of a trained voice gallery is learnt."""
@@ -173,7 +174,7 @@ class Gallery:
             replies = self._probe(ops.AddImpostors, gallery, evidence, [0], intent=intent)
             return self._connection.agreed(GalleryState, replies.contents)
 
-        return self._with(samples, attempt)
+        return self._with_evidence(samples, attempt)
 
     def train(self, /, **options: Any) -> str:
         """Start training, with the options of `TrainRequest`. Returns the job, for `client.wait` or `client.job`."""
@@ -241,7 +242,7 @@ class Gallery:
             self._connection.cluster.server_roles[index] for index in self._connection.call(operation).absent
         ]
 
-    def _with[T](self, samples: Samples, action: Callable[[GalleryState, Evidence], T]) -> T:
+    def _with_evidence[T](self, samples: Samples, action: Callable[[GalleryState, Evidence], T]) -> T:
         """The description of a gallery is remembered, so it may be stale: then it is read again."""
         gallery = self._known.get(self.name) or self.describe()
         while True:

@@ -100,8 +100,10 @@ def checked_in_private(
         named = gallery.identify(probe)
         agreed.append(named.subject == str(scores.argmax()))
         cost += named.cost
-        for step in range(min(subjects, 1 + IMPOSTORS)):
-            claimed = (own + (step and 1 + (step + row) % (subjects - 1))) % subjects
+        # The others are taken in rotation, so that a subject's probes do not all meet the same ones.
+        offsets = [1 + (step + row) % (subjects - 1) for step in range(1, min(subjects, 1 + IMPOSTORS))]
+        for offset in (0, *offsets):
+            claimed = (own + offset) % subjects
             verified = gallery.verify(str(claimed), probe)
             if verified.decision != "accept":
                 gallery.unlock(str(claimed))

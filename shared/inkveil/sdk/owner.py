@@ -54,8 +54,9 @@ class Owner(Connection):
             content = bundled.model_path(name).read_bytes()
             mark = sha256(content).hexdigest()
             if name not in served or served[name].bundled not in (None, mark):
+                source = load_model(content)
                 published.append(
-                    self._publish(name, load_model(content), None, "top-k", features.RANGE, 5, True, mark)
+                    self._publish(name, source, None, "top-k", features.RANGE, top_k=5, tta=True, mark=mark)
                 )
         return published
 

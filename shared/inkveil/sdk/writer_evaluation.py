@@ -23,7 +23,7 @@ class WriterEvaluation(Rates):
     channels: str
 
 
-def _without(sample: Sample, channels: str) -> Sample:
+def _keeping(sample: Sample, channels: str) -> Sample:
     dropped = {channel: None for channel in "tp" if channel not in channels}
     return sample.model_copy(
         update={"strokes": [stroke.model_copy(update=dropped) for stroke in sample.strokes or ()]}
@@ -42,11 +42,9 @@ def evaluate_writers(
     """Uses a gallery of its own, and deletes it. `channels` are used as far as every writer has them."""
     inked = [sample for sample in data if sample.strokes and sample.writer]
     unseen = [s for s in inked if include_seen or writer_mark(s.writer or "") not in trained_writers()]
-    trials = plan_trials(unseen, probes_per_writer)
+    trials, skipped = plan_trials(unseen, probes_per_writer), len(inked) - len(unseen)
     if len(trials) < 2:
-        seen = f"; {len(inked) - len(unseen):,} samples are by training writers (see --include-seen)" * (
-            inked != unseen
-        )
+        seen = f"; {skipped:,} samples are by training writers (see --include-seen)" if skipped else ""
         raise BadInput(
             "too_few_writers", f"this needs two writers with 40 characters each, and has {len(trials)}{seen}"
         )
@@ -58,7 +56,7 @@ def evaluate_writers(
         variant = next(index for index, known in enumerate(CHANNEL_SETS) if known == channels)
 
         def embedded(samples: list[Sample]) -> Evidence:
-            return gallery.embed([_without(sample, channels) for sample in samples])
+            return gallery.embed([_keeping(sample, channels) for sample in samples])
 
         enrolled, probes = _enrol(gallery, trials, embedded)
         if len(enrolled) < 2 or not probes:
@@ -73,7 +71,7 @@ def evaluate_writers(
     return WriterEvaluation(
         **dict(rates_of(outcome, det_plot)),
         writers=len(enrolled),
-        skipped_seen_writers=len(inked) - len(unseen),
+        skipped_seen_writers=skipped,
         channels=channels,
     )
 

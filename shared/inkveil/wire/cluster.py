@@ -148,7 +148,7 @@ class Cluster(Message):
     @contextmanager
     def editing(cls, folder: Path) -> Iterator[Self]:
         """The cluster file, locked against another command that would write it too."""
-        cls.read(folder)
+        cls.read(folder)  # so that no lock file is made where there is no cluster
         with (folder / ".edit.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield cls.read(folder)

@@ -69,8 +69,7 @@ class Calibration(Message):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if any(len(row) != len(self.sizes) for row in self.thresholds) or self.sizes != tuple(
-            sorted(self.sizes)
-        ):
+        is_rising = self.sizes == tuple(sorted(self.sizes))
+        if not is_rising or any(len(row) != len(self.sizes) for row in self.thresholds):
             raise ValueError("each variant needs a threshold for each of the rising sizes")
         return self
