@@ -1,1 +1,1 @@
-"""Plaintext training. The only part of the package that needs torch."""
+"""Training, attacking and measuring models. No running service imports it."""

@@ -14,7 +14,17 @@ from inkveil.ink.datasets.split import is_held_out, is_validation
 from inkveil.ink.traces import Indices, Traces
 
 SYMBOLS = string.digits + string.ascii_uppercase + string.ascii_lowercase
+ALPHABETS = {
+    "digits": string.digits,
+    "upper": string.ascii_uppercase,
+    "lower": string.ascii_lowercase,
+    "alnum": SYMBOLS,
+}
 _CLASSES = {symbol: index for index, symbol in enumerate(SYMBOLS)}
+
+
+def classes_of(symbols: str) -> list[int]:
+    return [_CLASSES[symbol] for symbol in symbols]
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,19 @@
-"""Writes a network as ONNX. Built node by node, the file holds the weights and nothing of this machine."""
+"""Writes a recogniser as ONNX."""
 
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
+from torch import Tensor
 
 from inkveil.bundled.training_writers import writer_mark
 from inkveil.ink.features import FEATURES, SHAPE
+from inkveil.lab.layers import folded
 from inkveil.lab.network import Network
-
-_OPSET, _IR_VERSION = 17, 8
+from inkveil.lab.onnx_model import make_model
 
 
 def export(
@@ -31,16 +31,12 @@ def export(
         return names
 
     source = "ink"
-    convolutions = [layer for layer in network.body if isinstance(layer, nn.Conv2d)]
-    norms = [layer for layer in network.body if isinstance(layer, nn.BatchNorm2d)]
-    for index, (convolution, norm) in enumerate(zip(convolutions, norms, strict=True), 1):
-        fused = fuse_conv_bn_eval(convolution, norm)
-        assert fused.bias is not None
-        name, kernel = f"conv{index}", fused.kernel_size[1]
-        inputs = [source, *store(name, fused.weight.squeeze(2), fused.bias)]
-        geometry = {"kernel_shape": [kernel], "strides": [fused.stride[1]], "pads": [kernel // 2] * 2}
+    for index, (weight, bias, stride) in enumerate(folded(network.body), 1):
+        name, kernel = f"conv{index}", weight.shape[2]
+        inputs = [source, *store(name, weight, bias)]
+        geometry: dict[str, Any] = {"kernel_shape": [kernel], "strides": [stride], "pads": [kernel // 2] * 2}
         source = f"relu{index}"
-        nodes.append(helper.make_node("Conv", inputs, [name], name, None, None, None, **geometry))
+        nodes.append(helper.make_node("Conv", inputs, [name], name, **geometry))
         nodes.append(helper.make_node("Relu", [name], [source], source))
     head = store("head", network.head.weight / temperature, network.head.bias / temperature)
     nodes.append(helper.make_node("GlobalAveragePool", [source], ["mean"], "mean"))
@@ -54,15 +50,5 @@ def export(
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["batch", len(labels)])],
         weights,
     )
-    model = helper.make_model(
-        graph,
-        producer_name="inkveil",
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-    )
     marks = json.dumps(sorted(map(writer_mark, set(writers))))
-    helper.set_model_props(
-        model,
-        {"inkveil.labels": json.dumps(list(labels)), "inkveil.features": FEATURES, "inkveil.writers": marks},
-    )
-    onnx.save(model, path)
+    onnx.save(make_model(graph, labels=json.dumps(list(labels)), features=FEATURES, writers=marks), path)

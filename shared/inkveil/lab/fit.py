@@ -13,9 +13,10 @@ from torch.nn.functional import cross_entropy, one_hot
 from inkveil.ink.features import trace_features
 from inkveil.ink.traces import Reals
 from inkveil.lab.augment import augment
-from inkveil.lab.corpus import Corpus
+from inkveil.lab.corpus import SYMBOLS, Corpus
 from inkveil.lab.network import Network
 from inkveil.lab.precision import halved_if_fast
+from inkveil.lab.schedule import rise_and_fall
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -23,6 +24,7 @@ BATCH = 256
 WEIGHT_DECAY = 0.1
 SMOOTHING = 0.05
 _WARM_UP = 0.05
+_CASES = torch.tensor([symbol.isupper() - symbol.islower() for symbol in SYMBOLS])
 
 
 def smoothed_loss(scores: Tensor, targets: Tensor, rivals: Tensor | None = None) -> Tensor:
@@ -32,6 +34,11 @@ def smoothed_loss(scores: Tensor, targets: Tensor, rivals: Tensor | None = None)
     return cross_entropy(scores.masked_fill(~rivals, -1e4), wanted)
 
 
+def same_case(targets: Tensor) -> Tensor:
+    """For each target, which of `SYMBOLS` are digits, capitals or small letters as it is."""
+    return _CASES[targets, None] == _CASES
+
+
 def fit(
     network: Network, corpus: Corpus, loss: Loss, epochs: int, rate: float, rng: Generator
 ) -> Iterator[int]:
@@ -39,9 +46,7 @@ def fit(
     batches = math.ceil(len(corpus) / BATCH)
     steps = epochs * batches
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
-    )
+    schedule = rise_and_fall(optimizer, steps, _WARM_UP)
     chances = _chances(corpus)
     network.train()
     for epoch in range(1, epochs + 1):

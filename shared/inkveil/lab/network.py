@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from inkveil.ink.features import CHANNELS
+from inkveil.lab.layers import Layers, convolutions, narrowed_head
 
-# Filters, kernel and stride of each convolution.
-LAYERS = ((64, 5, 1), (112, 5, 2), (128, 3, 1), (176, 3, 2), (192, 3, 1), (288, 3, 2))
+LAYERS: Layers = ((64, 5, 1), (112, 5, 2), (128, 3, 1), (176, 3, 2), (192, 3, 1), (288, 3, 2))
 DROPOUT = 0.15
 
 
@@ -18,15 +18,9 @@ class Network(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.body = nn.Sequential()
-        inputs = len(CHANNELS)
-        for filters, kernel, stride in LAYERS:
-            # Two-dimensional with a height of 1, because only that has a fast channels-last form.
-            convolution = nn.Conv2d(inputs, filters, (1, kernel), (1, stride), (0, kernel // 2), bias=False)
-            self.body.extend([convolution, nn.BatchNorm2d(filters), nn.ReLU(inplace=True)])
-            inputs = filters
+        self.body = convolutions(len(CHANNELS), LAYERS)
         self.dropout = nn.Dropout(DROPOUT)
-        self.head = nn.Linear(inputs, classes)
+        self.head = nn.Linear(LAYERS[-1][0], classes)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, ink: Tensor) -> Tensor:
@@ -37,6 +31,5 @@ class Network(nn.Module):
     def narrowed(self, classes: list[int]) -> Self:
         """A copy that scores only these classes."""
         network = copy.deepcopy(self)
-        network.head = nn.Linear(self.head.in_features, len(classes))
-        network.head.load_state_dict({name: rows[classes] for name, rows in self.head.state_dict().items()})
+        network.head = narrowed_head(self.head, classes)
         return network

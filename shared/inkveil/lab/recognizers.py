@@ -1,8 +1,7 @@
 """Trains the bundled recognisers: one trunk on all 62 symbols, then a copy tuned to each alphabet."""
 
 import math
-import string
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +10,18 @@ from torch import Tensor
 
 from inkveil.errors import BadInput
 from inkveil.ink.datasets.split import is_held_out
-from inkveil.lab.corpus import SYMBOLS, Corpus
+from inkveil.lab.corpus import ALPHABETS, SYMBOLS, Corpus, classes_of
 from inkveil.lab.export import export
-from inkveil.lab.fit import best_temperature, fit, score, smoothed_loss
+from inkveil.lab.fit import best_temperature, fit, same_case, score, smoothed_loss
 from inkveil.lab.network import Network
 from inkveil.lab.preparation import prepare
+from inkveil.lab.progress import Progress
 
-ALPHABETS = {
-    "digits": string.digits,
-    "upper": string.ascii_uppercase,
-    "lower": string.ascii_lowercase,
-    "alnum": SYMBOLS,
-}
 EPOCHS = 60
 
 _SEED = 0
 _TRUNK_RATE, _TUNING_RATE = 5e-3, 5e-4
 _TUNING_SHARE = 0.1
-# Which of digits, upper case and lower case each symbol is.
-_KINDS = torch.tensor([symbol.isupper() + 2 * symbol.islower() for symbol in SYMBOLS])
 
 
 def train_recognizers(
@@ -37,17 +29,14 @@ def train_recognizers(
     out: Path,
     names: Sequence[str],
     epochs: int | None,
-    progress: Callable[[str, int, int], None],
+    progress: Progress,
 ) -> dict[str, dict[str, float]]:
-    """Write `out/NAME.onnx` for each name, and return its accuracy on the held-out writers.
-
-    `progress` is told the stage ("trunk" or a name), the epochs done and the epochs in all.
-    """
+    """Write `out/NAME.onnx` for each name, and return its accuracy on the held-out writers."""
     if not names or not set(names) <= set(ALPHABETS):
         raise BadInput("unknown_model", f"name one or more of {', '.join(ALPHABETS)}, not {list(names)}")
     epochs = prepare(out, epochs, EPOCHS)
     corpus = Corpus.read(data)
-    classes = {name: [SYMBOLS.index(symbol) for symbol in ALPHABETS[name]] for name in names}
+    classes = {name: classes_of(ALPHABETS[name]) for name in names}
     splits = {name: _split(name, corpus.narrowed(classes[name])) for name in names}
 
     torch.manual_seed(_SEED)
@@ -82,8 +71,7 @@ def _split(name: str, corpus: Corpus) -> tuple[Corpus, Corpus, Corpus]:
 
 def _trunk_loss(scores: Tensor, targets: Tensor) -> Tensor:
     """Mostly the loss within the target's own alphabet: shape alone cannot tell 0, O and o apart."""
-    rivals = _KINDS[targets, None] == _KINDS
-    return smoothed_loss(scores, targets, rivals) + 0.3 * smoothed_loss(scores, targets)
+    return smoothed_loss(scores, targets, same_case(targets)) + 0.3 * smoothed_loss(scores, targets)
 
 
 def _accuracy(network: Network, corpus: Corpus) -> float:

@@ -1,7 +1,7 @@
 """Trains the network that splits a string into characters, on strings put together from single ones."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from inkveil.ink.splitting import ROUNDS, WEIGHTS_FILE, Weights, affinities, gat
 from inkveil.ink.splitting_features import Layout
 from inkveil.lab.corpus import SYMBOLS
 from inkveil.lab.preparation import prepare
+from inkveil.lab.progress import Progress
 from inkveil.lab.splitter_strings import Composer, Style
 
 EPOCHS = 80
@@ -69,12 +70,9 @@ class Scorer(nn.ModuleDict):
 
 
 def train_splitter(
-    data: Sequence[Path], out: Path, epochs: int | None, progress: Callable[[str, int, int], None]
+    data: Sequence[Path], out: Path, epochs: int | None, progress: Progress
 ) -> dict[str, float]:
-    """Write `out/splitter.npz`, and return the share of held-out characters split right in each of `TRIALS`.
-
-    `progress` is told the stage ("splitter"), the epochs done and the epochs in all.
-    """
+    """Write `out/splitter.npz`, and return the share of held-out characters split right in each of `TRIALS`."""
     epochs = prepare(out, epochs, EPOCHS)
     training, test = _composers(data)
 

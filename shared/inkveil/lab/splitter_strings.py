@@ -1,6 +1,5 @@
 """Puts one writer's separate characters together into strings, whose right split is then known."""
 
-import string
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 
 from inkveil.ink.sample import Sample
 from inkveil.ink.traces import Indices, Mask, Points, Reals, Traces, first_indices
+from inkveil.lab.corpus import ALPHABETS
 
-_ALPHABETS = (string.digits, string.ascii_uppercase, string.ascii_lowercase)
 # Strings of these are where a split goes wrong, so training sees more of them.
 _AWKWARD = ("147IHKTMNFJlijtkfr", "17Ili")
 _LARGEST = 3.0
@@ -57,7 +56,7 @@ class Composer:
         writers = [np.array(own) for own in rows.values()]
         self._drops = np.where(self._among("gjpqy"), 0.4, 0)
         self._fit(writers)
-        plain = [self._among(alphabet) for alphabet in (*_ALPHABETS, "".join(_ALPHABETS))]
+        plain = [self._among(alphabet) for alphabet in ALPHABETS.values()]
         many_strokes = np.add.reduceat(self._ink.lands, self._ink.starts, dtype=int) > 2
         among = [*plain, *map(self._among, _AWKWARD), many_strokes]
         pools = [(own[has[own]], kind) for own in writers for kind, has in enumerate(among) if has[own].any()]

@@ -1,6 +1,6 @@
 """Measuring the `trained` method: a model for each speaker, trained on shares beside its plaintext twin."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from inkveil.biometrics.det_plot import plot_det
 from inkveil.biometrics.metrics import checked, equal_error_rate
 from inkveil.lab import twin
+from inkveil.lab.progress import Progress, silent
 from inkveil.mpc.learning.catalog import SPECTROGRAM
 from inkveil.mpc.ring import Floats
 from inkveil.sdk.client import Client
@@ -55,7 +56,7 @@ def evaluate_networks(
     networks: Sequence[str],
     det_plot: Path,
     epochs: int | None = None,
-    progress: Callable[[str, int, int], None] = lambda what, done, total: None,
+    progress: Progress = silent,
 ) -> Iterator[NetworkResult]:
     """Each result as it comes; its plot's name ends in the network's. Without a client it is the twins alone."""
     requests = [TrainRequest(network=name, epochs=epochs, seed=SEED) for name in networks]

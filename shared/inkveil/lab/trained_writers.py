@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import httpx
@@ -13,6 +13,7 @@ from inkveil.biometrics.random_split import random_split
 from inkveil.errors import BadInput, Problem, validated
 from inkveil.ink.sample import Sample
 from inkveil.lab import twin
+from inkveil.lab.progress import Progress, silent
 from inkveil.sdk.connection import POLL_SECONDS
 from inkveil.sdk.training import TrainRequest, recipe_of
 from inkveil.sdk.windows import WINDOWS
@@ -22,7 +23,6 @@ from inkveil.wire.messages import Cost, JobState
 from inkveil.wire.recipes import plan_for
 
 _CALL_SAMPLES = 200
-Progress = Callable[[str, int, int], None]
 
 
 class TrainedEvaluation(BaseModel):
@@ -50,7 +50,7 @@ def evaluate_gallery(
     samples: Sequence[Sample],
     request: TrainRequest,
     remove_gravity: bool = False,
-    progress: Progress = lambda what, done, total: None,
+    progress: Progress = silent,
 ) -> TrainedEvaluation:
     """`http` reaches a client service. The request's seed splits the samples and starts both trainings."""
     request = request.model_copy(update={"seed": request.seed or 0})

@@ -1,7 +1,7 @@
 """Attacks a classifier, and reports how each defence holds."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from inkveil.lab.defense.report import render
 from inkveil.lab.defense.results import AttackResult, Tables
 from inkveil.lab.defense.subject import load_subject
 from inkveil.lab.defense.trial import Trial
+from inkveil.lab.progress import Progress, silent
 from inkveil.statistics import Rate
 
 __all__ = ["DEFAULT_LIMIT", "AttackResult", "attack"]
@@ -32,7 +33,7 @@ def attack(
     steps: int | None = None,
     include_seen: bool = False,
     labels: Sequence[str] | None = None,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: Progress = silent,
 ) -> AttackResult:
     """Attack a bundled model or an ONNX file on `limit` random samples, and write an HTML report.
 

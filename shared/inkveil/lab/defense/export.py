@@ -13,8 +13,7 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 from inkveil.defense.series import STEPS
 from inkveil.lab.defense.networks import Block, Classifier
-
-_OPSET, _IR_VERSION = 17, 8
+from inkveil.lab.onnx_model import make_model
 
 
 def export(network: Classifier, labels: Sequence[str], path: Path) -> None:
@@ -54,10 +53,7 @@ def export(network: Classifier, labels: Sequence[str], path: Path) -> None:
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["batch", len(labels)])],
         constants,
     )
-    opsets = [helper.make_opsetid("", _OPSET)]
-    model = helper.make_model(graph, producer_name="inkveil", ir_version=_IR_VERSION, opset_imports=opsets)
-    helper.set_model_props(model, {"inkveil.labels": json.dumps(list(labels))})
-    onnx.save(model, path)
+    onnx.save(make_model(graph, labels=json.dumps(list(labels))), path)
 
 
 def _folded(block: Block) -> tuple[Tensor, Tensor]:

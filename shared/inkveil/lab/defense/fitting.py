@@ -20,6 +20,7 @@ from inkveil.lab.defense.differentiable import read_as_ink
 from inkveil.lab.defense.networks import Classifier
 from inkveil.lab.fit import Loss
 from inkveil.lab.precision import widened_if_slow
+from inkveil.lab.schedule import rise_and_fall
 
 _PAPER_BATCH, _PAPER_RATE = 256, 1e-3
 
@@ -65,12 +66,7 @@ def fit_hardened(
     batches = math.ceil(len(corpus) / _BATCH)
     horizon = plan.epochs * batches / plan.decay
     optimizers = _optimizers(network, plan.rate)
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(
-            each, lambda step: min((step + 1) / (_WARM_UP * horizon), 1 - step / horizon)
-        )
-        for each in optimizers
-    ]
+    schedules = [rise_and_fall(optimizer, horizon, _WARM_UP) for optimizer in optimizers]
     network.train()
     for epoch in range(1, plan.epochs + 1):
         for rows in np.array_split(rng.permutation(len(corpus)), batches):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool2d
 
 from inkveil.defense.series import STEPS, XY
+from inkveil.lab.layers import narrowed_head
 from inkveil.lab.precision import halved_if_fast
 
 
@@ -122,6 +123,5 @@ class Classifier(nn.Module):
     def narrowed(self, classes: list[int]) -> Self:
         """A copy that scores only these classes."""
         network = copy.deepcopy(self)
-        network.head = nn.Linear(self.head.in_features, len(classes))
-        network.head.load_state_dict({name: rows[classes] for name, rows in self.head.state_dict().items()})
+        network.head = narrowed_head(self.head, classes)
         return network

@@ -1,7 +1,7 @@
 """Trains the bundled classifiers: for each alphabet the paper's CNN, and a hardened network from one trunk."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +14,14 @@ from inkveil.defense.runtime import Runtime
 from inkveil.defense.series import trace_series
 from inkveil.errors import BadInput
 from inkveil.ink.datasets.split import is_held_out
-from inkveil.lab.corpus import SYMBOLS, Corpus
+from inkveil.lab.corpus import ALPHABETS, SYMBOLS, Corpus, classes_of
 from inkveil.lab.defense.export import export
 from inkveil.lab.defense.fitting import Hardening, fit_hardened, fit_plain
 from inkveil.lab.defense.networks import LEAN, PAPER, Classifier
 from inkveil.lab.defense.split import SEEN_FILE, in_random_test, ink_marks
-from inkveil.lab.fit import smoothed_loss
+from inkveil.lab.fit import same_case, smoothed_loss
 from inkveil.lab.preparation import prepare
-from inkveil.lab.recognizers import ALPHABETS
+from inkveil.lab.progress import Progress
 
 EPOCHS = 54
 
@@ -32,16 +32,15 @@ _TRUNK = Hardening(EPOCHS, rate=6e-3, augmented=0.85, strides=(0.8, 0.55, 0.35),
 _TUNING = Hardening(EPOCHS, rate=3e-3, augmented=0.6, strides=(0.7, 0.5, 0.35, 0.25))
 # Epochs of tuning for each of the trunk's. An epoch of alnum takes as long as the other three together.
 _TUNING_SHARES = {"digits": 0.7, "upper": 0.7, "lower": 0.9, "alnum": 0.14}
-_CASES = torch.tensor([symbol.isupper() - symbol.islower() for symbol in SYMBOLS])
 
 
 def train_classifiers(
-    data: Sequence[Path], out: Path, epochs: int | None, progress: Callable[[str, int, int], None]
+    data: Sequence[Path], out: Path, epochs: int | None, progress: Progress
 ) -> dict[str, float]:
     """Write `NAME-plain.onnx`, `NAME-hardened.onnx` and the record of the ink seen into `out`.
 
     Returns each file's clean accuracy, as served, on the samples left out. `epochs` counts the trunk's,
-    and every other stage grows with it. `progress` is told the stage, the work done and the work in all.
+    and every other stage grows with it.
     """
     epochs = prepare(out, epochs, EPOCHS)
     training, test = _split(Corpus.read(data))
@@ -54,7 +53,7 @@ def train_classifiers(
     accuracies = {}
     iterations = epochs * _PLAIN_ITERATIONS_AN_EPOCH
     for name, labels in ALPHABETS.items():
-        classes = _classes(labels)
+        classes = classes_of(labels)
         own, own_test = training.narrowed(classes), test.narrowed(classes)
 
         stage, rng, network = f"{name}-hardened", _seeded(), trunk.narrowed(classes)
@@ -79,15 +78,11 @@ def _split(corpus: Corpus) -> tuple[Corpus, Corpus]:
     training, test = corpus.take(np.flatnonzero(~left_out)), corpus.take(np.flatnonzero(left_out))
     for name, labels in ALPHABETS.items():
         for role, part in (("training", training), ("test", test)):
-            if not np.isin(part.targets, _classes(labels)).any():
+            if not np.isin(part.targets, classes_of(labels)).any():
                 raise BadInput(
                     "too_few_samples", f"no sample for {name} falls in the {role} split; add more data"
                 )
     return training, test
-
-
-def _classes(labels: str) -> list[int]:
-    return [SYMBOLS.index(label) for label in labels]
 
 
 def _seeded() -> np.random.Generator:
@@ -98,7 +93,7 @@ def _seeded() -> np.random.Generator:
 
 def _trunk_loss(scores: Tensor, targets: Tensor) -> Tensor:
     """A robust margin between 0, O and o cannot be had, so the trunk only tells apart symbols of one case."""
-    return smoothed_loss(scores, targets, _CASES[targets, None] == _CASES)
+    return smoothed_loss(scores, targets, same_case(targets))
 
 
 def _finish(network: Classifier, labels: str, path: Path, test: Corpus, defense: Defense) -> float:

@@ -30,7 +30,7 @@ def to_onnx(network: nn.Module, channels: int, steps: int) -> onnx.ModelProto:
     assert program is not None
     model: onnx.ModelProto = program.model_proto
     for part in (model.graph, *model.graph.node, *model.graph.input, *model.graph.value_info):
-        part.ClearField("metadata_props")  # stack traces, with this machine's paths
+        part.ClearField("metadata_props")  # stack traces, with the paths of the machine that trained it
     return model
 
 

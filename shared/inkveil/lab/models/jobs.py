@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from inkveil.lab.models.export import save_model, to_onnx
 from inkveil.lab.models.tasks import Task
 from inkveil.lab.models.training import Training, build, load_tensors, save_tensors
+from inkveil.lab.progress import Progress
 
 Tick = Callable[[int], None]
 """Is told how many more units of work have ended."""
@@ -93,7 +94,7 @@ _counter: Any = None
 """In a worker: the units that all workers have ended."""
 
 
-def run_jobs(jobs: Sequence[Job], workers: int, progress: Callable[[str, int, int], None]) -> None:
+def run_jobs(jobs: Sequence[Job], workers: int, progress: Progress) -> None:
     """Those that are not yet done. Several workers take one thread each, which is faster than sharing threads."""
     waiting, total = [job for job in jobs if job.units], sum(job.units for job in jobs)
     context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork

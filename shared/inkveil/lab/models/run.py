@@ -1,8 +1,8 @@
 """A run of the lab, from data sets to model files and a report. The same command again goes on where it stopped."""
 
 import json
-from collections.abc import Callable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,8 @@ from inkveil.lab.models.results import Outcomes, Results, make_table
 from inkveil.lab.models.settings import CLASSICAL_NAMES, Settings, Study
 from inkveil.lab.models.tasks import Outcome, Task, make_task
 from inkveil.lab.models.voting import choose_votes
-from inkveil.lab.preparation import prepare
+from inkveil.lab.preparation import make_folder
+from inkveil.lab.progress import Progress, silent
 from inkveil.sdk.model_file import load_model
 
 
@@ -33,9 +34,9 @@ def run_lab(
     settings: Settings,
     study: Study,
     workers: int = 1,
-    progress: Callable[[str, int, int], None] = lambda what, done, total: None,
+    progress: Progress = silent,
 ) -> Results:
-    prepare(out, settings.epochs, settings.epochs)
+    make_folder(out)
     examples = read_examples(data, settings, lambda count: progress(f"Read {count:,} samples", 0, 1))
     splits = dict.fromkeys(study.splits or default_splits(examples, settings))
     folds = [fold for split in splits for fold in make_folds(examples, settings, split, study.folds)]
@@ -51,8 +52,7 @@ def run_lab(
         [NetworkJob(task, name, trials) for trials in sorted({0, study.search}) for name in study.networks]
         for task in tasks
     ]
-    jobs = [ClassicalJob(task, classical) for task in tasks], (job for own in networks for job in own)
-    run_jobs([*jobs[0], *jobs[1]], workers, progress)
+    run_jobs([*(ClassicalJob(task, classical) for task in tasks), *chain(*networks)], workers, progress)
 
     progress("Report", 0, 1)
     ended: list[tuple[Task, Outcomes]] = []
@@ -81,10 +81,9 @@ def _check_record(path: Path, settings: Settings, examples: Examples) -> None:
     if not path.exists():
         return
     record, remedy = parse(_Record, path.read_bytes(), "bad_folder", str(path)), "give another --out"
-    if record.data != examples.fingerprint() and (record.target, record.lengths) == (
-        settings.target,
-        settings.lengths,
-    ):
+    # Another target or other lengths change the fingerprint too, and are then the cause to name.
+    read_alike = record.target == settings.target and record.lengths == settings.lengths
+    if read_alike and record.data != examples.fingerprint():
         raise BadInput("other_run", f"{path.parent} holds a run on other data; {remedy}")
     for name, value in settings:
         if (before := getattr(record, name)) != value:

@@ -1,7 +1,7 @@
 """Fits what is bundled for the default encoder: the usual spectrum, a linear back end and the thresholds."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from inkveil.biometrics.encoder import unit
 from inkveil.files import write_whole
 from inkveil.ink.traces import Reals
 from inkveil.lab.preparation import prepare
+from inkveil.lab.progress import Progress
 from inkveil.lab.voice.calibration import read_voices
 from inkveil.lab.voice.channels import another_day
 from inkveil.lab.writers.assess import tail_thresholds
@@ -27,7 +28,7 @@ _FOLDS = 10
 
 
 def train_back_end(
-    data: Sequence[Path], out: Path, epochs: int | None, progress: Callable[[str, int, int], None]
+    data: Sequence[Path], out: Path, epochs: int | None, progress: Progress
 ) -> dict[str, float]:
     """Every voice is used, so there is no figure to return: `inkveil evaluate` measures on other speakers."""
     days = prepare(out, epochs, DAYS)

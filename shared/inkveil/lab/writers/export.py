@@ -1,4 +1,4 @@
-"""Writes an ensemble as ONNX. Built node by node, the file holds the weights and nothing of this machine."""
+"""Writes an ensemble as ONNX."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,15 +8,13 @@ import onnx
 import torch
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from inkveil.biometrics.frames import LENGTH, WIDTHS
 from inkveil.biometrics.reading import Channels
+from inkveil.lab.layers import folded
+from inkveil.lab.onnx_model import make_model
 from inkveil.lab.writers.network import Network
 from inkveil.lab.writers.projection import Projection
-
-_OPSET, _IR_VERSION = 17, 8
 
 
 class _Graph:
@@ -55,26 +53,20 @@ def export(members: Sequence[Network], channels: Channels, projection: Projectio
         [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["pieces", "dimensions"])],
         graph.weights,
     )
-    opsets = [helper.make_opsetid("", _OPSET)]
-    model = helper.make_model(body, producer_name="inkveil", ir_version=_IR_VERSION, opset_imports=opsets)
-    return bytes(model.SerializeToString())
+    return bytes(make_model(body).SerializeToString())
 
 
 def _member(graph: _Graph, network: Network, ink: str, shares: str) -> str:
-    convolutions = [layer for layer in network.body if isinstance(layer, nn.Conv2d)]
-    norms = [layer for layer in network.body if isinstance(layer, nn.BatchNorm2d)]
     hidden = ink
-    for convolution, norm in zip(convolutions, norms, strict=True):
-        fused = fuse_conv_bn_eval(convolution, norm)
-        assert fused.bias is not None
-        weight, bias = graph.constant(fused.weight.detach().squeeze(2)), graph.constant(fused.bias.detach())
-        geometry = {"strides": [fused.stride[1]], "pads": [fused.kernel_size[1] // 2] * 2}
-        hidden = graph.add("Relu", graph.add("Conv", hidden, weight, bias, **geometry))
+    for weight, bias, stride in folded(network.body):
+        inputs = hidden, graph.constant(weight), graph.constant(bias)
+        geometry = {"strides": [stride], "pads": [weight.shape[2] // 2] * 2}
+        hidden = graph.add("Relu", graph.add("Conv", *inputs, **geometry))
     merged = graph.add(
         "MatMul", shares, graph.constant(np.eye(LENGTH // network.stride).repeat(network.stride, 0))
     )
     pooled = graph.add("Flatten", graph.add("MatMul", merged, graph.add("Transpose", hidden, perm=[0, 2, 1])))
     # Outside training the head is one affine map, which its answers to zero and the unit vectors reveal.
-    basis = torch.eye(2 * convolutions[-1].out_channels)
+    basis = torch.eye(network.pooled_width)
     offset = network.head(0 * basis[:1])[0]
     return graph.add("Gemm", pooled, graph.constant(network.head(basis) - offset), graph.constant(offset))

@@ -12,10 +12,12 @@ from torch.nn.functional import cross_entropy, normalize
 from inkveil.biometrics.frames import WIDTHS, frames
 from inkveil.biometrics.pieces import Pieces
 from inkveil.biometrics.reading import Channels
+from inkveil.lab.layers import Layers
 from inkveil.lab.precision import halved_if_fast
+from inkveil.lab.schedule import rise_and_fall
 from inkveil.lab.writers.augment import rerecord, restyle
 from inkveil.lab.writers.corpus import Writer, by_device
-from inkveil.lab.writers.network import Layers, Network
+from inkveil.lab.writers.network import Network
 
 _RATE, _WARM_UP = 5e-3, 0.05
 _SHARPNESS = 15
@@ -48,17 +50,14 @@ def fit(
     network = Network(WIDTHS[channels], layers, recipe.dropout)
     steps = epochs * recipe.steps
     optimizer = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=recipe.decay, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
-    )
+    schedule = rise_and_fall(optimizer, steps, _WARM_UP)
     for _, (pieces, devices) in zip(range(steps), _batches(writers, recipe, rng), strict=False):
         ink, treated = rerecord(restyle(pieces, len(devices), rng), len(devices), recipe.roughness, rng)
         with halved_if_fast():
             outputs = network(torch.from_numpy(frames(ink, channels)))
         vectors = normalize(outputs).view(len(devices), recipe.characters, -1)
-        loss = _loss(vectors, devices, recipe.spread) + _NEUTRALITY * _bias(
-            vectors, torch.from_numpy(treated)
-        )
+        loss = _loss(vectors, devices, recipe.spread)
+        loss = loss + _NEUTRALITY * _bias(vectors, torch.from_numpy(treated))
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()

@@ -1,28 +1,25 @@
 """One member of an ensemble. It is small and its head is linear, because larger ones memorise the writers."""
 
+from math import prod
+
 import torch
 from torch import Tensor, nn
 
-OUTPUTS = 64
+from inkveil.lab.layers import Layers, convolutions
 
-Layers = tuple[tuple[int, int, int], ...]
-"""The filters, kernel and stride of each convolution."""
+OUTPUTS = 64
 
 
 class Network(nn.Module):
     def __init__(self, features: int, layers: Layers, dropout: float) -> None:
         super().__init__()
-        self.body = nn.Sequential()
-        self.stride = 1
-        for filters, kernel, stride in layers:
-            # 2-D and channels-last, which is the fast path on a processor.
-            convolution = nn.Conv2d(features, filters, (1, kernel), (1, stride), (0, kernel // 2), bias=False)
-            self.body.extend([convolution, nn.BatchNorm2d(filters), nn.ReLU(inplace=True)])
-            features, self.stride = filters, self.stride * stride
+        self.body = convolutions(features, layers)
+        self.stride = prod(stride for _, _, stride in layers)
+        self.pooled_width = 2 * layers[-1][0]
         self.head = nn.Sequential(
-            nn.BatchNorm1d(2 * features),
+            nn.BatchNorm1d(self.pooled_width),
             nn.Dropout(dropout),
-            nn.Linear(2 * features, OUTPUTS, bias=False),
+            nn.Linear(self.pooled_width, OUTPUTS, bias=False),
             nn.BatchNorm1d(OUTPUTS, affine=False),
         )
 

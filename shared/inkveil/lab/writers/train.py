@@ -1,6 +1,6 @@
 """Trains the writer encoder, calibrates it by cross-validation and tests it on writers set aside."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from inkveil.bundled.training_writers import writer_mark
 from inkveil.files import write_whole
 from inkveil.ink.traces import Reals
 from inkveil.lab.preparation import prepare
+from inkveil.lab.progress import Progress
 from inkveil.lab.writers.assess import calibrate, rates, try_writers
 from inkveil.lab.writers.corpus import FOLDS, Writer, by_device, folds, hold_out, read_writers
 from inkveil.lab.writers.export import export
@@ -38,22 +39,17 @@ _PROJECTED_CHARACTERS = 150
 
 
 def train_writer_encoder(
-    data: Sequence[Path], out: Path, epochs: int | None, progress: Callable[[str, int, int], None]
+    data: Sequence[Path], out: Path, epochs: int | None, progress: Progress
 ) -> dict[str, float]:
-    """Write the encoder's files into `out`, and return its rates on the test writers.
-
-    `progress` is told a stage, how many of its parts are done and how many it has.
-    """
+    """Write the encoder's files into `out`, and return its rates on the test writers."""
     epochs = prepare(out, epochs, EPOCHS)
     progress("reading", 0, 1)
     seen, test = hold_out(read_writers(data))
     progress("reading", 1, 1)
     rng = np.random.default_rng(_SEED)
     halves = {name: r._replace(members=r.members[: len(r.members) // 2 or 1]) for name, r in _RECIPES.items()}
-    done, total = (
-        count(1),
-        sum(FOLDS * len(halves[name].members) + len(r.members) for name, r in _RECIPES.items()),
-    )
+    total = sum(FOLDS * len(halves[name].members) + len(r.members) for name, r in _RECIPES.items())
+    done = count(1)
 
     def train(writers: list[Writer], recipes: dict[Channels, Recipe]) -> dict[Channels, bytes]:
         ensembles: dict[Channels, list[Network]] = {channels: [] for channels in recipes}
