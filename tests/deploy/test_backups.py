@@ -1,13 +1,16 @@
 """Backups of running servers, and what comes of restoring them."""
 
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from zipfile import ZipFile
 
 import pytest
 
 from inkveil.errors import BadInput, Conflict, NotFound
 from inkveil.sdk.refresh import refresh
+from inkveil_services.launch.provision import create_cluster
 from tests.deploy.operators import SERVERS, inkveil
 from tests.support.galleries import new_gallery, probe
 
@@ -137,6 +140,24 @@ def test_a_backup_of_nothing_is_an_error_and_leaves_no_file(operators, tmp_path)
             "backup", "compute-0", tmp_path / "file", env={"INKVEIL_DATABASE_URL": "postgresql://db"}
         )
     assert not (tmp_path / "file").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "offset"),
+    [(b"state.db", 0), (b"state.db", -38), (b"backup.json", -13)],
+    ids=["name", "flags", "comment length"],
+)
+def test_a_backup_whose_list_of_members_is_damaged_is_refused(tmp_path, name, offset):
+    create_cluster(tmp_path, 8700)
+    database, file = tmp_path / "gateway/state.db", tmp_path / "backup.zip"
+    with closing(sqlite3.connect(database)) as connection:
+        connection.execute("create table facts (name)")
+    inkveil(tmp_path, "backup", "gateway", file)
+    content = bytearray(file.read_bytes())
+    content[content.rindex(name) + offset] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(BadInput, match="damaged"):
+        inkveil(tmp_path, "restore", "gateway", file, "--replace")
 
 
 def test_restore_puts_back_lost_keys_and_keeps_newer_ones(tmp_path):

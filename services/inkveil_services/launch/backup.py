@@ -109,11 +109,22 @@ def _unpack(source: IO[bytes], scratch: Path, role: str) -> Manifest:
         with tempfile.TemporaryFile(dir=scratch) as seekable:
             shutil.copyfileobj(source, seekable)
             with ZipFile(seekable) as archive:
+                _check_directory(archive)
                 for name in {DATABASE_FILE, *key_files(role).values()} & {*archive.namelist()}:
                     archive.extract(name, scratch)
                 return parse(Manifest, archive.read(MANIFEST_FILE), "invalid_backup", MANIFEST_FILE)
-    except BadZipFile, KeyError, EOFError, NotImplementedError, zlib.error:
+    except BadZipFile, KeyError, EOFError, RuntimeError, zlib.error:
         raise BadInput("invalid_backup", "the file is damaged, or was not made by `inkveil backup`") from None
+
+
+def _check_directory(archive: ZipFile) -> None:
+    """No CRC covers a zip file's list of members, and damage to it would hide one."""
+    for member in archive.infolist():
+        # Opening compares the name with the member's own header.
+        archive.open(member).close()
+        # A backup has no comments, so this one has swallowed the entries after it.
+        if member.comment:
+            raise BadZipFile
 
 
 def _put_back(copy: Path, database: Path, replace: bool) -> None:
