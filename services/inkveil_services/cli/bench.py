@@ -9,8 +9,9 @@ import typer
 
 from inkveil_services.cli import interface_times, training_tables
 from inkveil_services.cli.cluster import stop_on_signals
-from inkveil_services.cli.measure import require
-from inkveil_services.cli.output import AsJson, note, print_json, print_table
+from inkveil_services.cli.extras import require
+from inkveil_services.cli.options import AsJson
+from inkveil_services.cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
     from inkveil.bench.comparison import Case, Comparison, Setup

@@ -6,18 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inkveil_services.cli.output import (
-    DEFAULT_FOLDER,
-    AsJson,
-    Folder,
-    IdentityFile,
-    describe_cost,
-    note,
-    open_gallery,
-    print_json,
-    progress_bar,
-    report_erasure,
-)
+from inkveil_services.cli.options import DEFAULT_FOLDER, AsJson, Folder, IdentityFile, open_gallery
+from inkveil_services.cli.output import describe_cost, note, print_json, progress_bar, report_erasure
 
 if TYPE_CHECKING:
     from inkveil.sdk.embedding import Inputs

@@ -7,19 +7,10 @@ from typing import Annotated
 import typer
 
 from inkveil.wire.protocols import ProtocolName
-from inkveil_services.cli.output import DEFAULT_FOLDER, AsJson, Folder, IdentityFile, note, print_json
+from inkveil_services.cli.options import DEFAULT_FOLDER, AsJson, Folder, IdentityFile, Parties, Port, Role
+from inkveil_services.cli.output import note, print_json
 
 app = typer.Typer()
-
-Port = Annotated[
-    int, typer.Option(min=1, max=65534, help="The client service's port; the gateway takes the next.")
-]
-Parties = Annotated[
-    int | None,
-    typer.Option(
-        help="Compute servers: 2 to 8, but replicated has 3 and malicious 4.", show_default="the fewest"
-    ),
-]
 
 
 def stop_on_signals() -> None:
@@ -57,10 +48,10 @@ def up(
         cluster = supervisor.cluster
         dealer = " and a dealer" if cluster.dealer else ""
         typer.echo(f"Inkveil is ready: {cluster.protocol}, {len(cluster.servers)} compute servers{dealer}.")
-        typer.echo(f"  page     {supervisor.url}/#token={(folder / APP_KEY_FILE).read_text().strip()}")
+        typer.echo(f"  page     {supervisor.url}/#token={supervisor.token}")
         typer.echo(f"  REST     {supervisor.url}")
         typer.echo(f"  token    {folder / APP_KEY_FILE}")
-        typer.echo(f"  gateway  {supervisor.cluster.gateway.url}")
+        typer.echo(f"  gateway  {cluster.gateway.url}")
         typer.echo("On one machine the services separate no one. Press Ctrl-C to stop.")
         while True:
             supervisor.tend()
@@ -68,7 +59,7 @@ def up(
 
 @app.command(epilog="Example: inkveil serve compute-0 --dir cluster")
 def serve(
-    role: Annotated[str, typer.Argument(help="client, owner, gateway, dealer or compute-N.")],
+    role: Role,
     folder: Folder = DEFAULT_FOLDER,
     host: Annotated[
         str | None, typer.Option(help="Listen here, not at the host in the cluster file.")

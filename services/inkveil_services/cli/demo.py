@@ -5,14 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import typer
 
 from inkveil_services.cli.cluster import stop_on_signals
-from inkveil_services.cli.output import (
-    AsJson,
-    describe_candidates,
-    describe_cost,
-    note,
-    print_json,
-    print_table,
-)
+from inkveil_services.cli.options import AsJson
+from inkveil_services.cli.output import describe_candidates, describe_cost, note, print_json, print_table
 
 if TYPE_CHECKING:
     from inkveil.sdk.client import Client

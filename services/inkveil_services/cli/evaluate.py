@@ -8,21 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from inkveil_services.cli import model_files, trained_voices, trained_writers
-from inkveil_services.cli.measure import VOICE
-from inkveil_services.cli.output import (
+from inkveil_services.cli.options import (
     DEFAULT_FOLDER,
+    VOICE,
     WRITER_ENCODER,
     AsJson,
     Data,
     Folder,
     IdentityFile,
     RemoveGravity,
-    describe_cost,
-    percent,
-    print_json,
-    print_table,
-    progress_bar,
+    is_model_path,
 )
+from inkveil_services.cli.output import describe_cost, percent, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
     from inkveil.sdk.evaluation import Evaluation
@@ -89,7 +86,7 @@ def evaluate(
             "give a .png, .svg or .pdf file in a folder that exists", param_hint="--plot"
         )
     model = model or (VOICE if holds_audio(data[0]) else "alnum")
-    if model.lower().endswith(".onnx") or Path(model).name != model:
+    if is_model_path(model):
         if method or reference or network or impostors or epochs or remove_gravity or seed or identity:
             raise typer.BadParameter(
                 "model files take only --data, --limit, --include-seen, --plaintext and --json"
@@ -119,7 +116,7 @@ def evaluate(
     with Client.open(folder, identity) as client, progress_bar() as bar:
         published = model in {entry.name for entry in client.models()}
         if not published and model != WRITER_ENCODER:
-            client.model(model)
+            client.model(model)  # raises, as for any unknown model
         is_own = published and not client.model(model).bundled
         tags = [target_of(load_model(reference) if reference else None)] if is_own else TAGS
         samples, progress = DataSet(data, tags).samples(), partial(bar, model)

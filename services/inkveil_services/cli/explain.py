@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from inkveil_services.cli.measure import require
-from inkveil_services.cli.output import AsJson, Data, note, percent, print_json, print_table, progress_bar
+from inkveil_services.cli.extras import require
+from inkveil_services.cli.options import AsJson, Data
+from inkveil_services.cli.output import note, percent, print_json, print_table, progress_bar
 
 app = typer.Typer()
 
@@ -25,7 +26,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show which channels and moments of a sample decide its label. It needs no cluster."""
-    require("captum", 'pip install ".[lab]"')
+    require("captum")
     from inkveil.ink.datasets import DataSet
     from inkveil.lab.models import explanation, report
     from inkveil.sdk.plaintext import Recognizer

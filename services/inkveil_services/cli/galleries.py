@@ -5,26 +5,23 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from inkveil_services.cli import training
-from inkveil_services.cli.output import (
+from inkveil_services.cli import gallery_training
+from inkveil_services.cli.options import (
     DEFAULT_FOLDER,
     AsJson,
     Folder,
     IdentityFile,
     RemoveGravity,
-    note,
+    channel_names,
     open_gallery,
-    print_json,
-    print_table,
-    progress_bar,
-    report_erasure,
 )
+from inkveil_services.cli.output import note, print_json, print_table, progress_bar, report_erasure
 
 if TYPE_CHECKING:
     from inkveil.wire.messages import GalleryState
 
 app = typer.Typer(name="gallery", help="Make, list, train and delete galleries.", no_args_is_help=True)
-app.add_typer(training.gallery_app)
+app.add_typer(gallery_training.gallery_app)
 
 
 @app.command(
@@ -85,11 +82,6 @@ def create(
         typer.echo(
             f"Made {gallery}." if state.created else f"{gallery} exists, with {state.subjects:,} subjects."
         )
-
-
-def channel_names(given: str | None) -> list[str] | str | None:
-    """One word is a pen."""
-    return [name.strip() for name in given.split(",") if name.strip()] if given and "," in given else given
 
 
 @app.command(epilog="Example: inkveil gallery show class-4b")

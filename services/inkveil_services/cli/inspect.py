@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from inkveil_services.cli.output import AsJson, note, print_json, print_table, printable
+from inkveil_services.cli.options import AsJson
+from inkveil_services.cli.output import note, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from inkveil.ink.datasets import Reading

@@ -1,26 +1,16 @@
 """`inkveil keys`: identities for apps and owners."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated
 
 import typer
 
-from inkveil_services.cli.output import DEFAULT_FOLDER, AsJson, Folder, note, print_json, print_table
-
-if TYPE_CHECKING:
-    from inkveil.wire.cluster import Scope
+from inkveil_services.cli.options import DEFAULT_FOLDER, AsJson, Folder, checked_scopes
+from inkveil_services.cli.output import note, print_json, print_table
 
 app = typer.Typer(
     name="keys", help="Add, list, rotate and revoke the keys that may use the cluster.", no_args_is_help=True
 )
-
-
-def checked_scopes(given: list[str]) -> list[Scope]:
-    from inkveil.wire.cluster import SCOPES
-
-    if not set(given) <= set(SCOPES):
-        raise typer.BadParameter(f"the scopes are {', '.join(SCOPES)}", param_hint="--scope")
-    return cast("list[Scope]", given)
 
 
 @app.command(epilog="Example: inkveil keys add kiosk --scope identify --scope verify")

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from inkveil_services.cli.galleries import channel_names
-from inkveil_services.cli.output import AsJson, Data, percent, print_json, print_table
+from inkveil_services.cli.options import AsJson, Data, channel_names
+from inkveil_services.cli.output import percent, print_json, print_table
 
 app = typer.Typer()
 
@@ -22,9 +22,9 @@ def leaks(
 ) -> None:
     """Find the sensor channels that give a writer away from a single time step. Nothing leaves this machine."""
     from inkveil.biometrics.leaks import find_leaks
-    from inkveil.ink.datasets import read_dataset
+    from inkveil.ink.datasets import DataSet
 
-    samples = [sample for path in data for sample in read_dataset(path)]
+    samples = DataSet(data).samples()
     found = find_leaks(samples, channel_names(channels), seed)
     if as_json:
         print_json(found)

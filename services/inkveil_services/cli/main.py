@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from inkveil_services.cli import (
+    attack,
     bench,
     biometrics,
     cluster,
@@ -14,14 +15,13 @@ from inkveil_services.cli import (
     evaluate,
     explain,
     galleries,
+    gallery_training,
     inspect,
     keys,
     leaks,
-    measure,
     models,
     setup,
     train,
-    training,
     upkeep,
     voice,
 )
@@ -36,12 +36,12 @@ for group in (
     models,
     inspect,
     biometrics,
-    training,
+    gallery_training,
     leaks,
     train,
     evaluate,
     explain,
-    measure,
+    attack,
     bench,
     galleries,
     keys,

@@ -8,11 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from inkveil.defense.kinds import Defense
+from inkveil_services.cli.options import DEFAULT_FOLDER, AsJson, Folder, IdentityFile
 from inkveil_services.cli.output import (
-    DEFAULT_FOLDER,
-    AsJson,
-    Folder,
-    IdentityFile,
     describe_candidates,
     describe_cost,
     note,
@@ -79,11 +76,11 @@ def models(folder: Folder = DEFAULT_FOLDER, identity: IdentityFile = None, as_js
     if as_json:
         print_json({"models": found})
         return
-    rows = [(m.name, m.version, _taken(m), m.classes or "", m.reveal) for m in found]
+    rows = [(m.name, m.version, _describe_input(m), m.classes or "", m.reveal) for m in found]
     print_table(["Model", "Version", "Input", "Classes", "Reveals"], rows)
 
 
-def _taken(model: Model) -> object:
+def _describe_input(model: Model) -> object:
     if model.preprocessing:
         return f"a series of {model.preprocessing.width} channels"
     return "strokes" if model.features else list(model.input.shape)

@@ -1,38 +1,15 @@
-"""Options and output that the commands share."""
+"""What the commands print."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 if TYPE_CHECKING:
-    from inkveil.sdk.gallery import Gallery
     from inkveil.sdk.results import Result
     from inkveil.wire.messages import Cost
-
-DEFAULT_FOLDER = Path(".inkveil")
-WRITER_ENCODER = "writers"
-
-Folder = Annotated[Path, typer.Option("--dir", envvar="INKVEIL_DIR", help="The cluster's folder.")]
-Data = Annotated[list[Path], typer.Option(help="A data set; give it again for more.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
-RemoveGravity = Annotated[
-    bool, typer.Option("--remove-gravity", help="Motion: leave out each window's mean acceleration.")
-]
-IdentityFile = Annotated[
-    Path | None, typer.Option("--identity", help="A file from `inkveil keys add` to act as.")
-]
-
-
-@contextmanager
-def open_gallery(folder: Path, identity: Path | None, name: str) -> Iterator[Gallery]:
-    from inkveil.sdk.client import Client
-
-    with Client.open(folder, identity) as client:
-        yield client.gallery(name)
 
 
 def printable(text: str) -> str:

@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inkveil.wire.protocols import ProtocolName
-from inkveil_services.cli.cluster import Parties, Port
-from inkveil_services.cli.keys import checked_scopes
-from inkveil_services.cli.output import DEFAULT_FOLDER, AsJson, Folder, note, print_json, print_table
+from inkveil_services.cli.options import DEFAULT_FOLDER, AsJson, Folder, Parties, Port, Role, checked_scopes
+from inkveil_services.cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
     from inkveil.wire.cluster import Address, Cluster
 
 app = typer.Typer()
 
-Role = Annotated[str, typer.Argument(help="client, owner, gateway, dealer or compute-N.")]
 Protocol = Annotated[ProtocolName, typer.Option(help="How the servers compute.")]
 Parts = Annotated[list[Path], typer.Argument(help="Files from `inkveil keygen` or `inkveil rotate`.")]
 

@@ -5,17 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from inkveil_services.cli.measure import VOICE, require
-from inkveil_services.cli.output import (
-    WRITER_ENCODER,
-    AsJson,
-    Data,
-    note,
-    percent,
-    print_json,
-    print_table,
-    progress_bar,
-)
+from inkveil_services.cli.extras import require
+from inkveil_services.cli.options import VOICE, WRITER_ENCODER, AsJson, Data
+from inkveil_services.cli.output import note, percent, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
     from inkveil.lab.models.results import Results
@@ -84,7 +76,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train and compare recognisers on your data, or rebuild the bundled models. A run of the lab resumes."""
-    require("torch", 'pip install ".[lab]"')
+    require("torch")
     from inkveil.errors import validated
     from inkveil.lab.models.settings import Settings, Study, expand
 
@@ -113,12 +105,15 @@ def train(
         validated(Settings, **settings, **_given(epochs=epochs)),
         validated(Study, models=expand(names or []), **study),
     )
-    require("captum", 'pip install ".[lab]"')
+    require("captum")
     from inkveil.lab.models.run import run_lab
 
     with progress_bar() as progress:
         results = run_lab(data, out, *wanted, jobs or 1, progress)
-    print_json(results) if as_json else _print(results)
+    if as_json:
+        print_json(results)
+    else:
+        _print(results)
 
 
 def _given(**options: object) -> dict[str, object]:

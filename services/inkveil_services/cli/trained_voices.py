@@ -1,4 +1,4 @@
-"""`inkveil evaluate --method trained`."""
+"""`inkveil evaluate --method trained`, on voices."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inkveil_services.cli.measure import require
+from inkveil_services.cli.extras import require
 from inkveil_services.cli.output import describe_cost, note, percent, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -21,7 +21,9 @@ Impostors = Annotated[
     typer.Option(exists=True, help="Trained voice: other voices.", show_default="the rest of --data"),
 ]
 Speakers = Annotated[int, typer.Option(min=1, help="Trained voice: how many get a model.")]
-Epochs = Annotated[int | None, typer.Option(min=1, help="Trained voice.", show_default="each network's own")]
+Epochs = Annotated[
+    int | None, typer.Option(min=1, help="Trained voice or writers.", show_default="each network's own")
+]
 
 
 def evaluate(
@@ -35,7 +37,7 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """`cluster` is its folder and an identity, or None for the twins alone."""
-    require("torch", 'pip install ".[lab]"')
+    require("torch")
     from inkveil.lab.trained_evaluation import evaluate_networks
     from inkveil.sdk.client import Client
     from inkveil.sdk.speaker_split import split_speakers

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inkveil_services.cli.measure import require
+from inkveil_services.cli.extras import require
 from inkveil_services.cli.output import describe_cost, percent, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -17,11 +17,11 @@ Seed = Annotated[int, typer.Option(min=0, help="Trained writers: of the split an
 def evaluate(
     folder: Path, data: list[Path], epochs: int | None, seed: int, remove_gravity: bool, as_json: bool
 ) -> None:
-    require("torch", 'pip install ".[lab]"')
+    require("torch")
     import httpx
 
     from inkveil.errors import Unavailable
-    from inkveil.ink.datasets import read_dataset
+    from inkveil.ink.datasets import DataSet
     from inkveil.lab.trained_writers import evaluate_gallery
     from inkveil.sdk.training import TrainRequest
     from inkveil.wire.cluster import Cluster
@@ -29,7 +29,7 @@ def evaluate(
 
     url = f"http://{Cluster.read(folder).client.authority}"
     headers = {"Authorization": f"Bearer {(folder / APP_KEY_FILE).read_text().strip()}"}
-    samples = [sample for path in data for sample in read_dataset(path)]
+    samples = DataSet(data).samples()
     request = TrainRequest(epochs=epochs, seed=seed)
     with (
         httpx.Client(base_url=url, headers=headers, timeout=None, trust_env=False) as http,

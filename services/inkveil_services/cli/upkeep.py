@@ -8,8 +8,8 @@ from typing import Annotated, cast
 
 import typer
 
-from inkveil_services.cli.output import DEFAULT_FOLDER, Folder, note
-from inkveil_services.cli.setup import Role
+from inkveil_services.cli.options import DEFAULT_FOLDER, Folder, Role
+from inkveil_services.cli.output import note
 
 app = typer.Typer()
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inkveil_services.cli.output import AsJson, note, print_json, print_table
+from inkveil_services.cli.options import AsJson
+from inkveil_services.cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
     from inkveil.voice.encoder import Card

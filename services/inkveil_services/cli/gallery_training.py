@@ -1,21 +1,11 @@
 """`inkveil gallery train`, and `inkveil job`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from inkveil_services.cli.output import (
-    DEFAULT_FOLDER,
-    AsJson,
-    Folder,
-    IdentityFile,
-    describe_cost,
-    note,
-    percent,
-    print_json,
-    progress_bar,
-)
+from inkveil_services.cli.options import DEFAULT_FOLDER, AsJson, Folder, IdentityFile, is_model_path
+from inkveil_services.cli.output import describe_cost, note, percent, print_json, progress_bar
 
 if TYPE_CHECKING:
     from inkveil.mpc.learning.network import Network
@@ -95,7 +85,7 @@ def job(
 
 
 def _network(given: str | None) -> Network | str | None:
-    if given is None or not (given.lower().endswith(".onnx") or Path(given).name != given):
+    if given is None or not is_model_path(given):
         return given
     from inkveil.sdk.architecture import read_network
 

@@ -1,30 +1,15 @@
-"""`inkveil attack`, and the check of every command that needs more than serving does."""
+"""`inkveil attack`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from inkveil_services.cli.output import (
-    AsJson,
-    Data,
-    percent,
-    print_json,
-    print_table,
-    progress_bar,
-)
+from inkveil_services.cli.extras import require
+from inkveil_services.cli.options import AsJson, Data
+from inkveil_services.cli.output import percent, print_json, print_table, progress_bar
 
 app = typer.Typer()
-
-VOICE = "voice"
-
-
-def require(module: str, remedy: str) -> None:
-    from inkveil.errors import NotFound
-
-    if find_spec(module) is None:
-        raise NotFound("not_installed", f"this command needs {module}; in the checkout, run {remedy}")
 
 
 @app.command(epilog="Example: inkveil attack --model digits --data unipen/data/1a")
@@ -44,18 +29,15 @@ def attack(
     as_json: AsJson = False,
 ) -> None:
     """Attack a classifier with and without its defences, and write a report. It needs no cluster."""
-    require("torch", 'pip install ".[lab]"')
-    from inkveil.ink.datasets import read_dataset
+    require("torch")
+    from inkveil.ink.datasets import DataSet
     from inkveil.lab.defense import evaluation
     from inkveil.sdk.lists import read_list
 
     if not out.parent.is_dir():
         raise typer.BadParameter(f"the folder {out.parent} does not exist", param_hint="--out")
     with progress_bar() as progress:
-        samples, names = (
-            [sample for path in data for sample in read_dataset(path)],
-            read_list(labels) if labels else None,
-        )
+        samples, names = DataSet(data).samples(), read_list(labels) if labels else None
         found = evaluation.attack(model, samples, out, epsilon, limit, steps, include_seen, names, progress)
     if as_json:
         print_json(found)
