@@ -14,7 +14,13 @@ from inkveil.sdk.training import TrainingReport, TrainRequest
 from inkveil.wire.gallery_settings import Settings
 from inkveil.wire.messages import Accepted, GalleryPage, GalleryState, Imported, SubjectPage
 from inkveil.wire.operations import TokenNonce
-from inkveil_services.client.uploads import Payload, Samples, documented_with_files, whole
+from inkveil_services.client.uploads import (
+    Payload,
+    Samples,
+    documented_with_files,
+    options_and_samples,
+    samples_of,
+)
 from inkveil_services.common.bodies import Body, documented
 from inkveil_services.common.http import json_response
 
@@ -65,7 +71,7 @@ def routes(client: Client) -> APIRouter:
 
     @router.post(GALLERY + "/identify", openapi_extra=documented_with_files(Samples))
     def identify(gallery: Annotated[Gallery, handle], payload: Payload) -> Identification:
-        return gallery.identify(whole(Samples, payload)[1])
+        return gallery.identify(samples_of(payload))
 
     @router.post(GALLERY + "/import", openapi_extra=documented(ImportRequest))
     def import_vectors(gallery: Annotated[Gallery, handle], body: Body) -> Imported:
@@ -74,7 +80,7 @@ def routes(client: Client) -> APIRouter:
 
     @router.post(GALLERY + "/impostors", openapi_extra=documented_with_files(Samples))
     def add_impostors(gallery: Annotated[Gallery, handle], payload: Payload) -> GalleryState:
-        return gallery.add_impostors(whole(Samples, payload)[1])
+        return gallery.add_impostors(samples_of(payload))
 
     @router.post(GALLERY + "/train", status_code=202, openapi_extra=documented(TrainRequest))
     def train(gallery: Annotated[Gallery, handle], body: Body, response: Response) -> Accepted:
@@ -102,11 +108,11 @@ def routes(client: Client) -> APIRouter:
 
     @router.post(SUBJECT + "/enrollments", openapi_extra=documented_with_files(Samples))
     def enroll(gallery: Annotated[Gallery, handle], subject: str, payload: Payload) -> Enrollment:
-        return gallery.enroll(subject, whole(Samples, payload)[1])
+        return gallery.enroll(subject, samples_of(payload))
 
     @router.post(SUBJECT + "/verify", openapi_extra=documented_with_files(VerifyRequest))
     def verify(gallery: Annotated[Gallery, handle], subject: str, payload: Payload) -> Verification:
-        request, samples = whole(VerifyRequest, payload)
+        request, samples = options_and_samples(VerifyRequest, payload)
         return gallery.verify(subject, samples, request.nonce)
 
     @router.post(SUBJECT + "/unlock", status_code=204)

@@ -79,10 +79,6 @@ def health_routes(client: Client) -> APIRouter:
     """These need no token, so they say nothing of any model that was not asked about."""
     router = APIRouter(prefix="/v2")
 
-    @router.get("/health/live")
-    async def live() -> dict[str, bool]:
-        return {"live": True}
-
     @router.get("/health/ready")
     def ready() -> dict[str, bool]:
         return readiness(client)

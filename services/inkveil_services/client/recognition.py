@@ -26,7 +26,7 @@ class Models(BaseModel):
 
 
 def _label_form(form: Form, kind: type[BaseModel], call: Callable[..., Classification]) -> Response:
-    options = dict(form.options(kind, []))
+    options = dict(form.options(kind))
     answers = label_files(form.sources(), lambda samples: call(**options | {"samples": samples}), MAX_ROWS)
     if not answers.results:
         code = answers.errors[0].code

@@ -37,9 +37,9 @@ class Form(NamedTuple):
     fields: dict[str, str]
     files: list[tuple[str, bytes]]
 
-    def options[M: BaseModel](self, kind: type[M], samples: list[Sample]) -> M:
+    def options[M: BaseModel](self, kind: type[M]) -> M:
         try:
-            return kind.model_validate({**self.fields, "samples": samples}, strict=False)
+            return kind.model_validate({**self.fields, "samples": []}, strict=False)
         except ValidationError as error:
             raise BadInput("invalid_request", first_cause(error)) from None
 
@@ -106,12 +106,16 @@ class Samples(BaseModel, extra="forbid"):
     samples: list[Sample] = Field(fail_fast=True)
 
 
-def whole[S: Samples](kind: type[S], payload: bytes | Form) -> tuple[S, Inputs | Reader]:
-    """The options, and the samples of one probe or enrolment, which any bad file spoils."""
+def options_and_samples[S: Samples](kind: type[S], payload: bytes | Form) -> tuple[S, Inputs | Reader]:
+    """Of one probe or enrolment, which any bad file spoils."""
     if isinstance(payload, bytes):
         request = parse(kind, payload)
         return request, request.samples
-    return payload.options(kind, []), payload.read
+    return payload.options(kind), payload.read
+
+
+def samples_of(payload: bytes | Form) -> Inputs | Reader:
+    return options_and_samples(Samples, payload)[1]
 
 
 def documented_with_files(kind: type[BaseModel]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What the three HTTP services share: bounded bodies, bearer tokens and the server."""
+"""What the three HTTP services share: the bare app, bounded bodies, bearer tokens and the server."""
 
 import hmac
 from collections.abc import Awaitable, Callable
@@ -27,6 +27,11 @@ def create_app(title: str, **options: Any) -> FastAPI:
     app = FastAPI(title=title, version=version("inkveil"), docs_url=None, redoc_url=None, **options)
     for kind in (InkveilError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, problem_response)
+
+    @app.get("/v2/health/live")
+    async def live() -> dict[str, bool]:
+        return {"live": True}
+
     return app
 
 

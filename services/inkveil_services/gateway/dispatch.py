@@ -20,6 +20,7 @@ from inkveil_services.gateway.tokens import Tokens
 from inkveil_services.gateway.training import Trainer
 
 GATHER_SECONDS = 2 * BEAT_SECONDS
+"""For every gateway to see that a refresh is open, and send all galleries to one group."""
 
 
 class Dispatcher:
@@ -30,7 +31,7 @@ class Dispatcher:
         self._jobs, self._parties = jobs, parties
         self._trainer = Trainer(groups, jobs)
         jobs.define("refresh", self._refresh)
-        jobs.on_open_kinds = lambda kinds: setattr(groups, "are_gathered", "refresh" in kinds)
+        jobs.on_open_kinds = self._gather_for_refresh
 
     async def serve(self, caller: Caller, envelope: Envelope) -> bytes:
         operation, remark = envelope.header.operation, Remark()
@@ -65,6 +66,9 @@ class Dispatcher:
             caller.tenant, envelope.header.operation.op, envelope.encode()
         ) as job:
             return job
+
+    def _gather_for_refresh(self, open_kinds: set[str]) -> None:
+        self._groups.are_gathered = "refresh" in open_kinds
 
     async def _refresh(self, job: Job) -> None:
         if self._groups.are_several:

@@ -63,7 +63,8 @@ class Jobs:
     def define(self, kind: str, work: Work, stop: Stop | None = None) -> None:
         """Without a `stop`, a job can be cancelled only while it is queued."""
         self._work[kind] = work
-        self._stops |= {kind: stop} if stop else {}
+        if stop:
+            self._stops[kind] = stop
 
     @asynccontextmanager
     async def submitting(
@@ -93,6 +94,7 @@ class Jobs:
                 "target": only_one_for,
                 "payload": payload,
             }
+            # An empty worker, unlike a null one, keeps the job from being taken while the block runs.
             c.execute(self._table.insert(), row | _columns(answer) | {"worker": b""})
 
         await self._database.transact(add)

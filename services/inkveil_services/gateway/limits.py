@@ -37,11 +37,8 @@ class Limits:
     """Each method runs inside one transaction."""
 
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
-        self._attempts, self._probes, self._clock = (
-            database.tables["attempts"],
-            database.tables["probes"],
-            clock,
-        )
+        self._attempts, self._probes = database.tables["attempts"], database.tables["probes"]
+        self._clock = clock
         self._failures = self._attempts.c.charged - self._attempts.c.cleared
 
     def charge_probe(self, c: Connection, key: str, operation: WithVectors) -> None:

@@ -54,7 +54,18 @@ async def _read_envelope(request: Request, kind: type[ops.Request], sharing: Sha
     raise BadInput("plain_data_refused", detail)
 
 
-def _sealed(method: str, path: str) -> dict[str, Any]:
+def _check_envelope(
+    envelope: Envelope, kind: type[ops.Request], path: dict[str, Any], caller: Caller
+) -> None:
+    """This spares the servers work. They rely on none of the gateway's checks."""
+    operation = envelope.header.operation
+    if type(operation) is not kind or any(getattr(operation, name) != value for name, value in path.items()):
+        raise BadInput("wrong_route", "the envelope was signed for another route")
+    if envelope.header.signer != caller.name:
+        raise Forbidden("wrong_signer", "the envelope is not signed by the holder of this API key")
+
+
+def _documented(method: str, path: str) -> dict[str, Any]:
     """The OpenAPI entry of a route that takes an envelope."""
     text, binary = {"required": True, "schema": {"type": "string"}}, {"type": "string", "format": "binary"}
     parameters = [{"name": name, "in": "path", **text} for name in re.findall(r"{(\w+)}", path)]
@@ -91,16 +102,9 @@ def build_app(folder: Path, cluster: Cluster, settings: Settings, groups: Groups
 
     def forwarding(kind: type[ops.Request]) -> Callable[[Request], Awaitable[Response]]:
         async def forward(request: Request) -> Response:
-            """These checks spare the servers work. The servers rely on none of them."""
             caller = await admit(request, kind.scopes)
             envelope = await _read_envelope(request, kind, cluster.sharing)
-            operation = envelope.header.operation
-            if type(operation) is not kind or any(
-                getattr(operation, k) != v for k, v in request.path_params.items()
-            ):
-                raise BadInput("wrong_route", "the envelope was signed for another route")
-            if envelope.header.signer != caller.name:
-                raise Forbidden("wrong_signer", "the envelope is not signed by the holder of this API key")
+            _check_envelope(envelope, kind, request.path_params, caller)
             if kind.is_queued:
                 return json_response(Accepted(job=await dispatcher.enqueue(caller, envelope)), 202)
             return Response(await dispatcher.serve(caller, envelope), media_type=MEDIA_TYPE)
@@ -110,10 +114,16 @@ def build_app(folder: Path, cluster: Cluster, settings: Settings, groups: Groups
     for kind in get_args(ops.AnyRequest):
         method, path = kind.route
         app.add_api_route(
-            path, forwarding(kind), methods=[method], name=kind.__name__, openapi_extra=_sealed(method, path)
+            path,
+            forwarding(kind),
+            methods=[method],
+            name=kind.__name__,
+            openapi_extra=_documented(method, path),
         )
     infer = "/v2/models/{model}/infer"
-    app.add_api_route(infer, forwarding(ops.Infer), methods=["POST"], openapi_extra=_sealed("POST", infer))
+    app.add_api_route(
+        infer, forwarding(ops.Infer), methods=["POST"], openapi_extra=_documented("POST", infer)
+    )
 
     @app.post(ops.SUBJECT + "/unlock", status_code=204)
     async def unlock(request: Request, gallery: str, subject: str) -> None:
@@ -149,10 +159,6 @@ def build_app(folder: Path, cluster: Cluster, settings: Settings, groups: Groups
         question = Listing(tenant=tenant, nonce=bytes.fromhex(nonce) or ops.new_nonce())
         with groups.using() as relay:
             return json_response(await relay.catalogue(question))
-
-    @app.get("/v2/health/live")
-    async def live() -> dict[str, bool]:
-        return {"live": True}
 
     @app.get("/v2/health/ready")
     async def ready() -> dict[str, bool]:

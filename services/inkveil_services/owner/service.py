@@ -42,10 +42,6 @@ def build_app(folder: Path, owner: Owner) -> FastAPI:
         body = await read_body(request, MAX_MODEL_BYTES)
         return await run_in_threadpool(owner.publish, name, body, label, reveal, input_range, top_k, tta)
 
-    @app.get("/v2/health/live")
-    async def live() -> dict[str, bool]:
-        return {"live": True}
-
     return app
 
 

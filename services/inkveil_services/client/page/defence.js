@@ -15,15 +15,17 @@ function halfSize({ strokes }) {
   return Math.max(...["x", "y"].map((axis) => span(strokes.flatMap((stroke) => stroke[axis])))) / 2;
 }
 
+// Interpolated, where `place` falls between two values.
+const at = (values, place) => values[Math.floor(place)] * (1 - (place % 1)) + values[Math.ceil(place)] * (place % 1);
+
 // Strokes with evenly many points, so that a bend has something to move and a request stays small.
 function evened({ strokes }, points = 40) {
-  const at = (values, place) => values[Math.floor(place)] * (1 - (place % 1)) + values[Math.ceil(place)] * (place % 1);
   const even = (values) => Array.from({ length: points }, (_, i) => at(values, ((values.length - 1) * i) / (points - 1)));
-  return { strokes: strokes.map(({ x, y }) => ({ x: even(x), y: even(y) })), at };
+  return { strokes: strokes.map(({ x, y }) => ({ x: even(x), y: even(y) })) };
 }
 
 // `bend` has a number from -1 to 1 for each knot of each axis of each stroke.
-function bent({ strokes, at }, bend, reach) {
+function bent({ strokes }, bend, reach) {
   const moved = (values, row) => values.map((v, i) => v + reach * at(bend[row], ((KNOTS - 1) * i) / (values.length - 1)));
   return { strokes: strokes.map(({ x, y }, i) => ({ x: moved(x, 2 * i), y: moved(y, 2 * i + 1) })) };
 }
