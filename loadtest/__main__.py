@@ -71,7 +71,7 @@ def loadtest(
     out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         if url and token:
-            meter = compose_meter(project) if project else dict
+            meter = compose_meter(project) if project else lambda: {}
             site = stack.enter_context(prepared(url, token.strip(), meter))
             cluster, sections = f"The cluster at {url}.", plan.on_existing(site)
         else:

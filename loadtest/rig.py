@@ -17,7 +17,7 @@ from inkveil.wire.cluster import LOOPBACK
 from inkveil.wire.protocols import ProtocolName
 from inkveil_services.common.folders import APP_KEY_FILE, LOG_FILE
 from inkveil_services.launch.provision import create_cluster, free_ports
-from inkveil_services.launch.supervisor import start_service, stop_service
+from inkveil_services.launch.supervisor import last_line, start_service, stop_service
 from loadtest.sites import Site, prepared
 from loadtest.swarm import within
 from loadtest.usage import process_meter
@@ -129,8 +129,7 @@ def running_rig(protocol: ProtocolName, parties: int | None, relayed: bool) -> I
 def _is_ready(rig: Rig, http: httpx.Client) -> bool:
     for role, process in rig.processes.items():
         if process.poll() is not None:
-            log = rig.folder / role / LOG_FILE
-            last = log.read_text(errors="replace").strip().rpartition("\n")[2] if log.exists() else ""
+            last = last_line(rig.folder / role / LOG_FILE)
             raise Unavailable("start_failed", f"{role} ended with status {process.returncode}. {last}")
     with suppress(httpx.TransportError):
         return http.get("/v2/health/ready").is_success

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from inkveil.bench.figures import fastest
 from inkveil.bench.target import Target
-from inkveil_services.common.folders import APP_KEY_FILE
 from loadtest.results import Check, Plot, Section
 from loadtest.rig import Rig
 
@@ -19,9 +18,9 @@ def section(rig: Rig, spu: Path) -> Section:
     # It imports torch, which the other parts do without.
     from inkveil.bench.networks import Network
 
-    fcn, token = Network("fcn", 1), (rig.folder / APP_KEY_FILE).read_text()
+    fcn = Network("fcn", 1)
     with rig.delayed(DELAY_MS):
-        ours = fcn.on_inkveil(Target(rig.folder, f"http://{rig.cluster.client.authority}", token), REPEATS)
+        ours = fcn.on_inkveil(Target(rig.folder, rig.site.url, rig.site.token), REPEATS)
     peers = fcn.on_peers(spu, REPEATS, DELAY_MS / 1000)
     faster, times = fastest(peers), {name: found.ms for name, found in ({"Inkveil": ours} | peers).items()}
     check = Check(

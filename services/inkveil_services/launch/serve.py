@@ -28,7 +28,7 @@ def serve(role: str, folder: Path, settings: Settings | None, supervised: bool) 
     if role not in cluster.roles:
         raise BadInput("unknown_role", f"the role must be one of {', '.join(cluster.roles)}")
     os.umask(0o077)
-    cluster.addresses(settings.group)
+    cluster.addresses(settings.group)  # refuses a group that the cluster file lacks
     start_logging(settings.log_level, service=role, group=settings.group or None)
     write_whole(pid_file(folder / role, settings.group), f"{os.getpid()}\n".encode(), 0o644)
     if supervised:

@@ -25,6 +25,7 @@ STEADY_SECONDS = 10
 FAILURES_AT_START = 3
 STOP_SECONDS = 5
 OF_ONE_SERVICE = ("INKVEIL_HOST", "INKVEIL_PORT", "INKVEIL_GROUP", "INKVEIL_MONITOR_PORT")
+"""Settings that would clash if every service inherited them."""
 
 
 def start_service(
@@ -55,6 +56,10 @@ def stop_service(process: subprocess.Popen[bytes]) -> None:
         process.wait()
 
 
+def last_line(log: Path) -> str:
+    return log.read_text(errors="replace").strip().rpartition("\n")[2] if log.exists() else ""
+
+
 @dataclass
 class _Child:
     process: subprocess.Popen[bytes]
@@ -77,11 +82,9 @@ class Supervisor:
         return (self.folder / APP_KEY_FILE).read_text().strip()
 
     def start(self) -> None:
-        places = [(role, 0) for role in self.cluster.roles]
-        for role, group in places + [
-            (r, g) for g in self.cluster.groups[1:] for r in self.cluster.addresses(g)
-        ]:
-            self._launch(role, group)
+        for group in self.cluster.groups:
+            for role in self.cluster.addresses(group) if group else self.cluster.roles:
+                self._launch(role, group)
         with httpx.Client(trust_env=False) as http:
             while True:
                 with suppress(httpx.TransportError):
@@ -91,8 +94,8 @@ class Supervisor:
                 for (role, _), child in self._children.items():
                     if child.failures >= FAILURES_AT_START:
                         log = self.folder / role / LOG_FILE
-                        last = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                        raise Unavailable("start_failed", f"{role} does not start: {last} (see {log})")
+                        detail = f"{role} does not start: {last_line(log)} (see {log})"
+                        raise Unavailable("start_failed", detail)
 
     def _launch(self, role: str, group: int, failures: int = 0) -> None:
         process = start_service(self.folder, role, "--group", str(group))
