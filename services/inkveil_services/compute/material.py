@@ -125,6 +125,4 @@ class Material:
                     await stack.enter_async_context(
                         self._heavy if job.effort * self.overhead > HEAVY_EFFORT else self._light
                     )
-                # With the next one, which the dealer makes in the time that the servers leave.
-                self._supply.order(prepared.jobs[number : number + 2], prepared.tickets[number : number + 2])
             return await self._supply.run(conversation, job, prepared.tickets[number], start)

@@ -1,7 +1,7 @@
 """Where an epoch's randomness comes from: a dealer, or keys that the servers make together."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -22,8 +22,6 @@ from inkveil_services.compute.seat import Seat
 
 STOCKED_EFFORT = 1_500_000
 STOCKED_JOBS = 16
-ORDERED_JOBS = 2
-"""Only while fewer are under way is a job ordered before its turn, as its corrections then wait in memory."""
 
 
 class Ticket(NamedTuple):
@@ -47,10 +45,6 @@ class Supply(ABC):
 
     def restock(self, job: AnyJob) -> None:
         """Have a job made ahead, on the guess that the next request is like the last."""
-        return
-
-    def order(self, jobs: Sequence[AnyJob], tickets: Sequence[Ticket]) -> None:
-        """At the leader, have jobs made that it is about to run, one after another."""
         return
 
     def reserve(self, conversation: Conversation, job: AnyJob) -> int:
@@ -120,12 +114,6 @@ class DealerSupply(Supply):
             ):
                 self._release(self._stock.pop(next(iter(self._stock))))
 
-    def order(self, jobs: Sequence[AnyJob], tickets: Sequence[Ticket]) -> None:
-        for place, (job, (number, _)) in enumerate(zip(jobs, tickets, strict=True)):
-            has_room = len(self._ordered) - len(self._stock) < ORDERED_JOBS
-            if number not in self._ordered and (has_room or not place):
-                self._order(number, job)
-
     def reserve(self, conversation: Conversation, job: AnyJob) -> int:
         number = self._stock.pop(job) if job in self._stock else next(self._numbers)
         conversation.cleanup.callback(self._release, number)
@@ -143,7 +131,8 @@ class DealerSupply(Supply):
         step = start(self._seat.protocol(party))
         if not party.is_leader:
             return await conversation.drive(step, self._pace(job))
-        supply = partial(self._ordered[ticket.number].begin_round, party)
+        corrections = self._ordered.get(ticket.number) or self._order(ticket.number, job)
+        supply = partial(corrections.begin_round, party)
         result = await conversation.drive(step, self._pace(job), supply)
         with self._ordered.pop(ticket.number).channel as channel:
             conversation.other_bytes += channel.sent + channel.received
@@ -156,7 +145,8 @@ class DealerSupply(Supply):
         if unused := self._ordered.pop(number, None):
             unused.abandon()
 
-    def _order(self, number: int, job: AnyJob) -> None:
+    def _order(self, number: int, job: AnyJob) -> Receiver:
         channel = self._dealer.open(self._epoch[:24] + number.to_bytes(8))
-        self._ordered[number] = Receiver(channel)
+        corrections = self._ordered[number] = Receiver(channel)
         channel.send(Kind.ORDER, Order(epoch=self._epoch, ticket=number, job=job).encode())
+        return corrections
