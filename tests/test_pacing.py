@@ -34,3 +34,15 @@ def test_only_rounds_that_were_quick_in_the_same_job_stay_on_the_loop(monkeypatc
     assert rounds_on_the_loop(Pace(heavy, "job"), [0, 0]) == [False, True]
     assert rounds_on_the_loop(Pace(heavy, "other job"), [0, 0]) == [False, False]
     assert rounds_on_the_loop(Pace(HEAVY_EFFORT), [0, 0]) == [True, True]
+
+
+def test_a_step_that_waits_for_nobody_still_lets_the_loop_turn():
+    async def walk():
+        pace, turned = Pace(1), asyncio.Event()
+        asyncio.get_running_loop().call_soon(turned.set)
+        step = (time.sleep(0.01) or Round() for _ in range(10))
+        while not isinstance(await pace.advance(step, None), Finished):
+            pass
+        return turned.is_set()
+
+    assert asyncio.run(walk())

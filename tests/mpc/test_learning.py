@@ -268,3 +268,16 @@ def test_a_window_out_of_range_gets_nothing_and_is_not_admitted(rng, runner, lie
     assert run(admitted, windows).value.tolist() == [0]
     assert not run(answering(plan, inference.identify, names), weights, windows).value.any()
     assert not run(answering(binary, inference.verify, -np.inf), probe(rng, binary)[0], windows).value.any()
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+@pytest.mark.parametrize(("rate", "batch_size"), [(1e-6, 1), (1e-6, 16), (0.01, 16)])
+def test_the_widest_settings_never_read_the_top_bit_of_a_product(optimizer, rate, batch_size):
+    """The dealer would refuse."""
+    network = catalog.writer_cnn(20, 10).model_copy(update={"input_range": 256})
+    settings = {"optimizer": optimizer, "rate": rate, "batch_size": batch_size, "momentum": 0.99}
+    plan = Training(network=network, classes=3, steps=1, **settings)
+    step = one_step(plan, np.zeros(batch_size, np.int64))
+    arguments = plan.initial_state(SEED), np.full((batch_size, 200), network.input_limit)
+    private, plain = (run(step, *arguments).value[: plan.weight_count] for run in (additive(2), run_plain))
+    assert np.abs(private - plain).max() <= 2 * rate * 2**22 + 2

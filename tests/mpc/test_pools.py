@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from inkveil.mpc.graph import instructions as ins
+from inkveil.mpc.graph.curves import fitted
 from inkveil.mpc.graph.nodes import Node
 from inkveil.mpc.graph.program import Program
 from inkveil.mpc.ops.windows import Window
+from inkveil.mpc.ring import ONE, decode
 from tests.support.parties import additive, inference
 
 LENGTH, LIMIT = 60, 1 << 20
@@ -43,3 +45,16 @@ def test_a_pool_is_exact_however_it_is_read(run, x, size):
 def test_a_relu_after_a_pool_of_few_values_takes_no_round(x):
     alone, both = (additive(2)(pooled(12, *after), np.zeros(0), x).rounds for after in ([], [RELU]))
     assert both == alone
+
+
+def test_a_pool_of_the_widest_products_runs_before_a_curve(run):
+    limit = (1 << 30) + (1 << 28)
+    steps = [
+        (ins.Multiply(), (0, 0)),
+        (ins.MaxPool(axis=-1, window=Window(2, 2, 2), shift=16, bits=62), (1,)),
+        (ins.Curve(spline=fitted("sigmoid").spline, shift=16, bits=62), (2,)),
+    ]
+    nodes = [Node(instruction=instruction, operands=operands) for instruction, operands in steps]
+    program = Program(input_shape=(4,), input_limit=limit, nodes=nodes, outputs=(3,), vote=None)
+    found = run(inference(program), np.zeros(0), [[-limit, 0, 0, ONE]]).value[0, 1:]
+    assert np.allclose(decode(found), [1, 0.731], atol=1e-3)

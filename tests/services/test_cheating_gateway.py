@@ -37,6 +37,18 @@ def test_a_replay_is_refused(services, intercept):
     assert refusal(services, envelope) == "replayed"
 
 
+def test_the_gateway_itself_refuses_an_envelope_on_another_route_or_from_another_key(services, small):
+    envelope = intercepted(services.client, lambda: services.client.infer("small", X))
+    path = envelope.header.operation.path
+    for sender, route, code in (
+        (services.client, path.replace("small", "other"), "wrong_route"),
+        (services.owner, path, "wrong_signer"),
+    ):
+        with pytest.raises(InkveilError) as refused:
+            sender.send("POST", route, content=envelope.encode())
+        assert refused.value.code == code
+
+
 def test_a_changed_header_is_refused(services, intercept):
     envelope = intercept()
     header = envelope.header

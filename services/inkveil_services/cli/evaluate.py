@@ -92,6 +92,8 @@ def evaluate(
                 "model files take only --data, --limit, --include-seen, --plaintext and --json"
             )
         return model_files.evaluate(Path(model), data, include_seen, limit, plaintext, as_json)
+    if (remove_gravity or seed) and (model == VOICE or method != ["trained"]):
+        raise typer.BadParameter("--remove-gravity and --seed are for --method trained, on motion or ink")
     if model == VOICE and "trained" in (method or ()):
         if method != ["trained"]:
             raise typer.BadParameter("the trained method has trials of its own, so measure it alone")
@@ -103,15 +105,13 @@ def evaluate(
                 "--network, --impostors, --plaintext and --identity do not apply to writers"
             )
         return trained_writers.evaluate(folder, data, epochs, seed, remove_gravity, as_json)
-    if remove_gravity or seed:
-        raise typer.BadParameter("--remove-gravity and --seed are for --method trained, on motion or ink")
     if network or impostors or epochs:
         raise typer.BadParameter("--network, --impostors and --epochs are for --method trained, on voices")
     if model == VOICE:
         with nullcontext() if plaintext else Client.open(folder, identity) as asked, progress_bar() as bar:
             voices = evaluate_speakers(asked, data, plot, method or ["template"], probes, partial(bar, model))
         return print_json(voices) if as_json else print_table(["", ""], _speaker_rows(voices))
-    if plaintext or method:
+    if plaintext or (method and (model, method) != (WRITER_ENCODER, ["template"])):
         raise typer.BadParameter(f"--plaintext and --method are for --model {VOICE}")
     with Client.open(folder, identity) as client, progress_bar() as bar:
         published = model in {entry.name for entry in client.models()}

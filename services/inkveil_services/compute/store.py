@@ -65,6 +65,8 @@ class Store(Database):
             loop.call_soon_threadsafe(is_new.set_result, None)
 
         stored = self.transact(see)
+        # A request that fails meanwhile never awaits it, and `run` has logged any failure.
+        stored.add_done_callback(lambda done: done.cancelled() or done.exception())
         await asyncio.wait([is_new, stored], return_when=asyncio.FIRST_COMPLETED)
         if not is_new.done():
             with suppress(IntegrityError):

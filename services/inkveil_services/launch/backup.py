@@ -120,11 +120,11 @@ def _unpack(source: IO[bytes], scratch: Path, role: str) -> Manifest:
 def _check_directory(archive: ZipFile) -> None:
     """No CRC covers a zip file's list of members, and damage to it would hide one."""
     for member in archive.infolist():
+        # A backup has no comments, so one has swallowed the entries after it.
+        if member.comment or member.header_offset < 0:
+            raise BadZipFile
         # Opening compares the name with the member's own header.
         archive.open(member).close()
-        # A backup has no comments, so this one has swallowed the entries after it.
-        if member.comment:
-            raise BadZipFile
 
 
 def _put_back(copy: Path, database: Path, replace: bool) -> None:

@@ -16,6 +16,7 @@ from inkveil.mpc.steps import Finished, Round, Step, advance
 HEAVY_EFFORT = 400_000
 """A computation of fewer values has only quick rounds."""
 QUICK_SECONDS = 0.004
+_PAUSE_SECONDS = 0.02
 
 
 @lru_cache(32)
@@ -29,8 +30,13 @@ class Pace:
     def __init__(self, effort: int, job: Hashable = None) -> None:
         self._is_light, self._round = effort <= HEAVY_EFFORT, 0
         self._quick = set[int]() if self._is_light or job is None else _quick_rounds(job)
+        self._paused = time.perf_counter()
 
     async def advance(self, step: Step[Any], arrived: Sequence[Ring] | None) -> Round | Finished:
+        # The dealer waits for nobody between its rounds, so its quick ones would add up.
+        if time.perf_counter() - self._paused > _PAUSE_SECONDS:
+            await asyncio.sleep(0)
+            self._paused = time.perf_counter()
         if self._is_light:
             return advance(step, arrived)
         self._round += 1

@@ -8,6 +8,12 @@ from inkveil.mpc.ring import Ring
 Word = np.uint64
 
 
+def _check_sizes(first: Ring, *others: Ring) -> None:
+    """The kernels check no bounds."""
+    if any(other.size != first.size for other in others):
+        raise ValueError("the operands of a selection differ in size")
+
+
 @kernel(IN, WORD, IN, IN, OUT, OUT, OUT)
 def _larger_material(
     mask: Words, shift: Word, plane: Words, second: Words, flips: Words, signed: Words, summand: Words
@@ -25,6 +31,7 @@ def _larger_material(
 
 def larger_material(mask: Ring, shift: int, flips: Ring, second: Ring) -> tuple[Ring, Ring, Ring]:
     """u and (1 − 2u)·R, to be dealt, and the dealer's summand of `larger_share`. R is the mask above `shift`."""
+    _check_sizes(mask, second)
     made = np.empty(mask.size, np.int64), np.empty(mask.size, np.int64), np.empty(mask.shape, np.int64)
     _larger_material(words(mask), shift, words(flips), words(second), *map(words, made))
     return made
@@ -57,6 +64,7 @@ def larger_share(opened: Ring, shift: int, leader: bool, flipped: Ring, *shares:
 
     (d ⊕ u)·R = d·(1 − 2u)·R + u·R, and the last term is the dealer's to subtract.
     """
+    _check_sizes(opened, *shares)
     out = np.empty(opened.shape, np.int64)
     _larger_share(words(opened), shift, leader, words(flipped), *map(words, shares), words(out))
     return out
@@ -71,8 +79,7 @@ def _kept(flipped: Words, flips: Words, opened: Words, dealt: Words, share: Word
 
 def kept(flipped: Ring, *operands: Ring) -> Ring:
     """A share of (d ⊕ u)·x. The operands are three whose a·b − c is a share of u·x, and a share of x."""
-    if any(operand.size != flipped.size for operand in operands):
-        raise ValueError("the signs do not fit the values")
+    _check_sizes(flipped, *operands)
     out = np.empty(flipped.shape, np.int64)
     _kept(words(flipped), *map(words, operands), words(out))
     return out

@@ -22,7 +22,7 @@ ACTIVATION_RMS = 32
 ERROR_NORM = 16
 ROUNDING = 2.0**-12
 """More than rounding adds to an activation, over all levels of a pool."""
-_ROOM = 60.5
+_ROOM = 60
 """A gradient stays below this many bits, so that it is still a product with the velocity added."""
 
 
@@ -104,8 +104,8 @@ def errors(forward: Sequence[Stage], batch_size: int) -> list[Errors]:
         met = max(min(stage.input_norm, stage.input_peak * sqrt(block.positions)), sqrt(block.positions))
         gain = WEIGHT_NORM * sqrt(block.taps * block.filters if found else 1)
         growth = max(met * 2 ** (stage.input_fraction + batch_bits(batch_size)), gain * 2**WEIGHT_FRACTION)
-        # Rounding noise grows with the root of the size, and should stay near 2^-11.5 of a norm of 1.
-        precise = _ROOM - log2(norm * growth) >= 11.5 + log2(size) / 2
+        # Rounding noise grows with the root of the size, and should stay near 2^-11 of a norm of 1.
+        precise = _ROOM - log2(norm * growth) >= 11 + log2(size) / 2
         measurable = norm * met * sqrt(block.terms + 1) < 2 ** (58 - GRADIENT_FRACTION)
         limit = norm if precise and measurable else min(norm, ERROR_NORM)
         fraction = min(ERROR_FRACTION, floor(_ROOM - log2(limit * growth)))

@@ -77,9 +77,10 @@ def _momentum(
 ) -> Step[list[Secret]]:
     """v ← clip(decay · v + g), which is also the direction."""
     # The old velocity is lifted to the product's format, so that one truncation serves both.
-    shift, limit = gradient.shift, min(limit, 1 << 59 - gradient.shift)
-    total = moments[0] * round(decay * 2**shift) + gradient.product
-    peak = limit + units(gradient.peak, GRADIENT_FRACTION)
+    shift, limit = gradient.shift, min(limit, 1 << 60 - gradient.shift)
+    factor = round(decay * 2**shift)
+    total = moments[0] * factor + gradient.product
+    peak = (limit * factor >> shift) + 1 + units(gradient.peak, GRADIENT_FRACTION)
     velocity = yield from p.truncate(total, shift, peak.bit_length() + shift)
     velocity = yield from clip_norms(p, velocity, 0, limit, limit + units(gradient.norm, GRADIENT_FRACTION))
     return [velocity, velocity]

@@ -8,7 +8,7 @@ import numpy as np
 from inkveil.mpc.graph.instructions.base import Axis, Bits, Instruction, Scope, broadcast_rows, resized
 from inkveil.mpc.ops import guards, pooling, ranking, softmax, splines
 from inkveil.mpc.ops.windows import Size, Window
-from inkveil.mpc.protocol import Protocol
+from inkveil.mpc.protocol import MAX_PRODUCT_BITS, Protocol
 from inkveil.mpc.ring import ONE, Ring, Shape
 from inkveil.mpc.secret import Secret
 from inkveil.mpc.steps import Step, local, together
@@ -84,9 +84,12 @@ class MaxPool(Instruction, frozen=True):
 
     def run(self, scope: Scope, *operands: Secret) -> Step[Secret]:
         field = self._field(*operands)
-        if scope.rounded_at is None:
+        # With a truncation pending the operand may be a product, whose widest differences only `larger` can take.
+        if scope.rounded_at is None and not (self.shift and self.bits > MAX_PRODUCT_BITS):
             return pooling.largest(scope.p, field, self.shift, self.bits)
-        return pooling.largest_product(scope.p, field, self.shift, max(self.bits, scope.rounded_at + 1))
+        return pooling.largest_product(
+            scope.p, field, self.shift, max(self.bits, (scope.rounded_at or 0) + 1)
+        )
 
     def effort(self, operand: Shape, result: Shape) -> int:
         return prod(result) * max(1, self.window.size - 1)
