@@ -9,8 +9,8 @@ from inkveil import Client, Owner
 from inkveil.errors import Unavailable
 from inkveil_services.cli.main import app
 from inkveil_services.launch.provision import free_ports
-from inkveil_services.launch.supervisor import start_service, stop_service
 from tests.support.cluster import wait_until
+from tests.support.forked import ForkedService
 
 SERVERS = ("compute-0", "compute-1")
 SEPARATE = {role: role for role in ("client", "owner", "gateway", "dealer", *SERVERS)}
@@ -70,7 +70,7 @@ class Operators:
         return Owner.open(self.folders["owner"])
 
     def start(self, *roles):
-        self.processes |= {role: start_service(self.folders[role], role) for role in roles}
+        self.processes |= {role: ForkedService(self.folders[role], role) for role in roles}
         with self.client() as client:
 
             def serves():
@@ -86,5 +86,4 @@ class Operators:
 
     def stop(self, *roles):
         for role in roles:
-            self.processes[role].kill()
-            stop_service(self.processes.pop(role))
+            self.processes.pop(role).kill()

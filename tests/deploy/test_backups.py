@@ -144,8 +144,8 @@ def test_a_backup_of_nothing_is_an_error_and_leaves_no_file(operators, tmp_path)
 
 @pytest.mark.parametrize(
     ("name", "offset"),
-    [(b"state.db", 0), (b"state.db", -38), (b"backup.json", -13)],
-    ids=["name", "flags", "comment length"],
+    [(b"state.db", 0), (b"state.db", -38), (b"backup.json", -13), (b"PK\x05\x06", 18)],
+    ids=["name", "flags", "comment length", "offset"],
 )
 def test_a_backup_whose_list_of_members_is_damaged_is_refused(tmp_path, name, offset):
     create_cluster(tmp_path, 8700)

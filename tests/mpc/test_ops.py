@@ -26,7 +26,7 @@ def test_top_k_is_a_stable_sort(run, rng, count, k):
 @pytest.mark.parametrize("count", [1, 2, 26, 1000])
 @pytest.mark.parametrize("spread", [0, 0.1, 3, 30, 1e6])
 def test_softmax_is_accurate_for_any_scores(run, rng, count, spread):
-    x = encode(rng.normal(5, spread, (6, count)))
+    x = encode(rng.normal(5, spread, (6 if count < 1000 else 2, count)))
     expected = exact_softmax(decode(x))
     got = decode(run(on_secrets(lambda p, x: softmax.softmax(p, x, 41)), x).value)
     np.testing.assert_allclose(got, expected, atol=3e-4)

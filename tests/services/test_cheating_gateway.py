@@ -11,7 +11,7 @@ import pytest
 from inkveil import Client, InkveilError
 from inkveil.errors import BadReply, Unavailable
 from inkveil.mpc.ring import join
-from inkveil.wire.envelope import Envelope, digest, new_header
+from inkveil.wire.envelope import MEDIA_TYPE, Envelope, digest, new_header
 from inkveil.wire.keys import Identity
 from inkveil.wire.link import Kind
 from inkveil.wire.messages import Advice
@@ -41,11 +41,11 @@ def test_the_gateway_itself_refuses_an_envelope_on_another_route_or_from_another
     envelope = intercepted(services.client, lambda: services.client.infer("small", X))
     path = envelope.header.operation.path
     for sender, route, code in (
-        (services.client, path.replace("small", "other"), "wrong_route"),
+        (services.client, "/v1/galleries/other/identify", "wrong_route"),
         (services.owner, path, "wrong_signer"),
     ):
         with pytest.raises(InkveilError) as refused:
-            sender.send("POST", route, content=envelope.encode())
+            sender.send("POST", route, content=envelope.encode(), headers={"Content-Type": MEDIA_TYPE})
         assert refused.value.code == code
 
 

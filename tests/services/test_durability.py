@@ -64,7 +64,6 @@ def test_a_match_that_waits_behind_a_failing_write_never_mixes_old_and_new_share
     assert isinstance(enrolment.exception(), Unavailable) and decisions == ["accept"] * 4
 
 
-@pytest.mark.long
 def test_no_acknowledged_enrolment_is_lost_whichever_process_is_killed(fragile):
     gallery, stop, tried, acknowledged = new_gallery(fragile.client), threading.Event(), [], []
 

@@ -1,11 +1,8 @@
 """Real services in real processes, started and stopped one at a time."""
 
 import asyncio
-import subprocess
-import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import uvloop
@@ -14,7 +11,7 @@ from inkveil import Client, Owner
 from inkveil.wire.cluster import Cluster
 from inkveil_services.gateway.relay import Relay
 from inkveil_services.launch.provision import create_cluster, free_ports
-from inkveil_services.launch.supervisor import start_service, stop_service
+from tests.support.forked import ForkedService
 
 
 def wait_until(condition, seconds=120):
@@ -48,28 +45,16 @@ class Services:
     def __exit__(self, *_):
         for process in self.processes.values():
             process.kill()
-            process.communicate()
         for connection in (self.http, self.client, self.owner):
             connection.close()
 
     def start(self, *roles):
         """A role may be followed by options for `inkveil serve`."""
         for role in roles:
-            if role in self.scripts:
-                with (self.folder / role / "service.log").open("ab") as log:
-                    command = [
-                        sys.executable,
-                        "-P",
-                        Path(__file__).with_name(self.scripts[role]),
-                        role,
-                        self.folder,
-                    ]
-                    self.processes[role] = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
-            else:
-                name, *options = role.split()
-                self.processes[role] = start_service(
-                    self.folder, name, *options, environment=self.environment
-                )
+            name, *options = role.split()
+            self.processes[role] = ForkedService(
+                self.folder, name, *options, script=self.scripts.get(role), environment=self.environment
+            )
 
     def start_all(self):
         self.start(*self.cluster.roles)
@@ -81,8 +66,7 @@ class Services:
 
     def kill(self, *roles):
         for role in roles:
-            self.processes[role].kill()
-            stop_service(self.processes.pop(role))
+            self.processes.pop(role).kill()
 
     def restart(self, *roles):
         self.kill(*roles)
