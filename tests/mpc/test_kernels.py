@@ -34,6 +34,18 @@ def test_a_tile_is_right_as_built_for_either_kind_of_processor(kind, monkeypatch
         out, written = np.zeros((4, 16), np.int64), np.arange(16) // 4 * 4 < width
         tile(x, (0, 300, 600, 900), np.array([0, 150]), 150, w, out, (0, 16, 4, width))
         assert np.array_equal(out, x @ w * written)
+    paired = njit(lambda *given: vectors.paired_tile(*given))
+    paired(x, (0, 300, 600, 900), np.array([0, 150]), 150, w, out, (0, 16, 4, 16))
+    excess = (x[:, ::2] * x[:, 1::2]).sum(1, keepdims=True) + (w[::2] * w[1::2]).sum(0)
+    assert np.array_equal(out, x @ w + excess)
+
+
+@given(*(st.integers(*ends) for ends in [(1, 140), (1, 3), (1, 3), (14, 40), (30, 70)]))
+def test_dot_is_right_in_pairs_for_any_groups_and_runs(rows, groups, taps, run, filters):
+    x, w = words(rows, taps, groups, run), words(groups, taps * run, filters)
+    starts, offsets = np.arange(rows) * x[0].size, np.arange(taps) * groups * run
+    expected = np.einsum("rtgc,gtcf->rgf", x, w.reshape(groups, taps, run, filters))
+    assert np.array_equal(dot(x, starts, offsets, to_panels(w), groups * filters), expected.reshape(rows, -1))
 
 
 def test_machines_draw_the_same_masks_whichever_mode_is_faster_there(monkeypatch):

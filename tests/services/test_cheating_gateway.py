@@ -39,13 +39,13 @@ def test_a_replay_is_refused(services, intercept):
 
 def test_the_gateway_itself_refuses_an_envelope_on_another_route_or_from_another_key(services, small):
     envelope = intercepted(services.client, lambda: services.client.infer("small", X))
-    path = envelope.header.operation.path
-    for sender, route, code in (
-        (services.client, "/v1/galleries/other/identify", "wrong_route"),
-        (services.owner, path, "wrong_signer"),
+    borrowed = replace(envelope, raw_header=envelope.header.model_copy(update={"signer": "owner"}).encode())
+    for sent, route, code in (
+        (envelope, "/v1/galleries/other/identify", "wrong_route"),
+        (borrowed, "/v1/recognize", "wrong_signer"),
     ):
         with pytest.raises(InkveilError) as refused:
-            sender.send("POST", route, content=envelope.encode(), headers={"Content-Type": MEDIA_TYPE})
+            services.client.send("POST", route, content=sent.encode(), headers={"Content-Type": MEDIA_TYPE})
         assert refused.value.code == code
 
 

@@ -16,8 +16,6 @@ from inkveil.wire.cluster import LOOPBACK
 from inkveil.wire.link import NO_CHANNEL, Kind, Link
 from inkveil.wire.tls import create_certificate, pinned_context
 
-PRODUCTS = 2
-"""That a server makes for each of the plaintext's."""
 _ROWS, _TERMS, _FILTERS, _LARGE_FRAME, _TRIES = 1024, 512, 128, 1 << 20, 100
 
 
@@ -30,7 +28,7 @@ class Rates(BaseModel):
     """With both ends on one core."""
 
     def with_floor(self, figures: Figures, multiply_adds: int) -> Figures:
-        arithmetic = 1000 * PRODUCTS * multiply_adds / self.multiply_adds_a_second
+        arithmetic = 1000 * multiply_adds / self.multiply_adds_a_second
         found = {
             "floor_ms": arithmetic + (figures.rounds or 0) * self.round_ms,
             "traffic_ms": 1000 * figures.bytes / self.bytes_a_second,

@@ -46,9 +46,9 @@ class _Emitter:
 
 
 class _Sum:
-    """Sums of products, in registers. All of a tile's fit at once."""
+    """Sums of products, in registers. A `part` is the rows and columns of a tile that fit at once."""
 
-    rows, columns = ROWS, COLUMNS
+    part = paired_part = ROWS, COLUMNS
 
     def __init__(self, builder: Any, lanes: int = LANES) -> None:
         self._builder, self._vector = builder, ir.VectorType(_WORD, lanes)
@@ -70,7 +70,7 @@ class _SplitSum(_Sum):
     One multiplication gives both products of a low half by a high one, and their sums are shifted only at the end.
     """
 
-    rows, columns = 2, LANES
+    part, paired_part = (2, LANES), (1, COLUMNS)
 
     def __init__(self, builder: Any, lanes: int = LANES) -> None:
         super().__init__(builder, lanes)
@@ -109,50 +109,81 @@ def four(places: Any, first: int, shift: int = 0) -> tuple[int, int, int, int]:
     )
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def tile(_: Any, x: Any, rows: Any, offsets: Any, run: Any, panel: Any, out: Any, area: Any) -> Any:
-    """Up to ROWS × COLUMNS sums of products.
-
-    The rows begin in x at `rows`. `area` is the first sum's place in `out`, the distance between its rows, the height,
-    which may be rounded up to ROWS, and the width, which is rounded up to a STRIP.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit, kind = _Emitter(context, builder, signature, arguments), _sum_for(context)
-        x, starts, offsets, run, panel, out, area = emit.arguments
-        corner, stride, height, width = cgutils.unpack_tuple(builder, area)
-
-        def part(rows: range, left: Any, columns: range) -> None:
-            lanes = columns.step
-            sums = {place: kind(builder, lanes) for place in product(rows, columns)}
-            sources = {row: emit.at(x.data, builder.extract_value(starts, row)) for row in rows}
-            with cgutils.for_range(builder, offsets.nitems) as outer:
-                offset = builder.load(emit.at(offsets.data, outer.index))
-                with cgutils.for_range(builder, run) as inner:
-                    term = builder.add(builder.mul(outer.index, run), inner.index)
-                    line = emit.at(emit.at(panel.data, left), term, COLUMNS)
-                    weights = {column: emit.load(emit.at(line, column), lanes) for column in columns}
-                    for row, source in sources.items():
-                        value = emit.spread(
-                            builder.load(emit.at(emit.at(source, offset), inner.index)), lanes
-                        )
-                        for column, weight in weights.items():
-                            sums[row, column].add(value, weight)
-            target = emit.at(emit.at(out.data, corner), left)
-            for (row, column), each in sums.items():
-                emit.store(each.total(), emit.at(emit.at(target, row, stride), column))
-
-        whole = builder.and_(builder.add(width, _WORD(STRIP - 1)), _WORD(-kind.columns))
-        with cgutils.for_range_slice(builder, _WORD(0), whole, _WORD(kind.columns)) as (left, _):
-            for top in range(0, ROWS, kind.rows):
+class _Tile(_Emitter):
+    def build(self, kind: type[_Sum], is_paired: bool) -> None:
+        builder, (_, _, height, width) = (
+            self._builder,
+            cgutils.unpack_tuple(self._builder, self.arguments[-1]),
+        )
+        rows, columns = kind.paired_part if is_paired else kind.part
+        whole = builder.and_(builder.add(width, _WORD(STRIP - 1)), _WORD(-columns))
+        with cgutils.for_range_slice(builder, _WORD(0), whole, _WORD(columns)) as (left, _):
+            for top in range(0, ROWS, rows):
                 with builder.if_then(builder.icmp_signed("<", _WORD(top), height)):
-                    part(range(top, top + kind.rows), left, range(0, kind.columns, LANES))
-        with cgutils.for_range_slice(builder, whole, width, _WORD(STRIP)) as (left, _):
-            part(range(ROWS), left, range(0, STRIP, STRIP))
+                    self._part(kind, is_paired, range(top, top + rows), left, range(0, columns, LANES))
+        if not is_paired:
+            with cgutils.for_range_slice(builder, whole, width, _WORD(STRIP)) as (left, _):
+                self._part(kind, False, range(ROWS), left, range(0, STRIP, STRIP))
+
+    def _part(self, kind: type[_Sum], is_paired: bool, rows: range, left: Any, columns: range) -> None:
+        builder, lanes, (x, starts, offsets, run, panel, out, area) = (
+            self._builder,
+            columns.step,
+            self.arguments,
+        )
+        sums = {place: kind(builder, lanes) for place in product(rows, columns)}
+        sources = {row: self.at(x.data, builder.extract_value(starts, row)) for row in rows}
+        paired = builder.and_(run, _WORD(-2)) if is_paired else _WORD(0)
+        with cgutils.for_range(builder, offsets.nitems) as outer:
+            offset = builder.load(self.at(offsets.data, outer.index))
+            lines = self.at(self.at(panel.data, left), builder.mul(outer.index, run), COLUMNS)
+
+            def factors(term: Any) -> dict[tuple[int, int], tuple[Any, Any]]:
+                line, place = self.at(lines, term, COLUMNS), builder.add(offset, term)
+                weights = {column: self.load(self.at(line, column), lanes) for column in columns}
+                values = {row: self.spread(builder.load(self.at(sources[row], place)), lanes) for row in rows}
+                return {(row, column): (values[row], weights[column]) for row, column in sums}
+
+            with cgutils.for_range_slice(builder, _WORD(0), paired, _WORD(2)) as (term, _):
+                first, second = factors(term), factors(builder.add(term, _WORD(1)))
+                for place, each in sums.items():
+                    (a, v), (b, w) = first[place], second[place]
+                    each.add(builder.add(a, w), builder.add(b, v))
+            with cgutils.for_range_slice(builder, paired, run, _WORD(1)) as (term, _):
+                for place, (value, weight) in factors(term).items():
+                    sums[place].add(value, weight)
+        corner, stride, _, _ = cgutils.unpack_tuple(builder, area)
+        target = self.at(self.at(out.data, corner), left)
+        for (row, column), each in sums.items():
+            self.store(each.total(), self.at(self.at(target, row, stride), column))
+
+
+def _tile(is_paired: bool, x: Any, offsets: Any, panel: Any, out: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _Tile(context, builder, signature, arguments).build(_sum_for(context), is_paired)
         return context.get_dummy_value()
 
     starts, area = (types.UniTuple(types.int64, count) for count in (ROWS, 4))
     return types.void(x, starts, offsets, types.int64, panel, out, area), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def tile(_: Any, x: Any, rows: Any, offsets: Any, run: Any, panel: Any, out: Any, area: Any) -> Any:
+    """Up to ROWS × COLUMNS sums of products.
+
+    The rows begin in x at `rows`. `area` is the first sum's place in `out`, the distance between its rows, the
+    height, which may be rounded up to ROWS, and the width, which is rounded up to a STRIP.
+    """
+    return _tile(False, x, offsets, panel, out)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def paired_tile(_: Any, x: Any, rows: Any, offsets: Any, run: Any, panel: Any, out: Any, area: Any) -> Any:
+    """A `tile` of full width in half the multiplications (Winograd, "A New Algorithm for Inner Product", 1968).
+
+    It takes each two terms a·v + b·w of a run as (a + w)(b + v), which is too much by a·b + v·w.
+    """
+    return _tile(True, x, offsets, panel, out)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkveil.mpc.kernels.dot import dot
+from inkveil.mpc.kernels.dot import dot, matmul
 from inkveil.mpc.kernels.dot_gradients import correlate, spread
+from inkveil.mpc.kernels.vectors import COLUMNS
 from inkveil.mpc.ops.convolution import Patches, patches
 from inkveil.mpc.ops.windows import Window
 from inkveil.mpc.protocol import Protocol
 from inkveil.mpc.ring import Ring, Shape
-from inkveil.mpc.secret import Secret, concatenate
+from inkveil.mpc.secret import Secret
 from inkveil.mpc.steps import Step
 
 
@@ -29,14 +30,23 @@ class Products(NamedTuple):
     sums_shape: Shape
     """(members of a pool, rows, pools along each axis, filters)."""
 
+    @property
+    def _is_linear(self) -> bool:
+        """Whether it has no windows, and is wide enough for `dot` to be the faster kernel."""
+        return len(self.sums_shape) == 3 and self.sums_shape[-1] >= 2 * COLUMNS
+
     def sums(self, x: Ring, panels: Ring) -> Ring:
         layout, shape = self.layout, self.sums_shape
         return dot(layout.pad(x), layout.starts, layout.offsets, panels, shape[-1]).reshape(shape)
 
     def weight_gradient(self, x: Ring, errors: Ring) -> Ring:
+        if self._is_linear:
+            return matmul(x.T, errors[0])
         return correlate(self.layout.pad(x), self.layout.starts, self.terms, errors)
 
     def input_gradient(self, errors: Ring, weights: Ring) -> Ring:
+        if self._is_linear:
+            return matmul(errors[0], weights.T)
         layout = self.layout
         padded = spread(errors, layout.starts, self.terms, weights, prod(layout.padded))
         interior: Ring = padded.reshape(layout.padded)[layout.interior]
@@ -67,5 +77,13 @@ def unpool(p: Protocol, errors: Secret, levels: Sequence[Secret]) -> Step[Secret
     for signs in reversed(levels):
         winners, bye = field[: signs.shape[0]], field[signs.shape[0] :]
         first = yield from p.prepare((yield from p.keep(signs, winners)))
-        field = concatenate([first, winners - first, bye], 0)
+        field = first.linear(_members, winners, bye)
     return field
+
+
+def _members(first: Ring, winners: Ring, bye: Ring) -> Ring:
+    pairs = len(first)
+    members = np.empty((2 * pairs + len(bye), *first.shape[1:]), np.int64)
+    members[:pairs], members[2 * pairs :] = first, bye
+    np.subtract(winners, first, out=members[pairs : 2 * pairs])
+    return members
