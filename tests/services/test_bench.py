@@ -100,7 +100,7 @@ def test_the_report_sets_each_workload_beside_its_faster_peer_and_its_floor(tmp_
     found = summarise("fcn", Work(2_000_000, 4000), {Setup("additive", 2): ours}, peers)
     lines = write_report([found], rates, tmp_path).read_text().splitlines()
     assert "| fcn | 10 | 20 |  | 400 | 200 | 20 | 10 |" in lines
-    assert "| fcn | 2 | 4 | 5 | 2 | 3 | 1,000 |" in lines
+    assert "| fcn | 2 | 4 | 3 | 3.33 | 3 | 1,000 |" in lines
     assert (tmp_path / PLOTS).read_bytes().startswith(b"\x89PNG")
 
 
