@@ -70,6 +70,7 @@ def fuzz(operation, mode, send):
 
 
 @pytest.mark.parametrize("service", ["client", "gateway"])
+@pytest.mark.long
 def test_no_request_gets_a_5xx(cluster, service):
     url, key = f"http://{cluster.cluster.client.authority}", cluster.token
     if service == "gateway":
